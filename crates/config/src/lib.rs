@@ -1,0 +1,1 @@
+//! The home, profiles, patch layers and credentials.

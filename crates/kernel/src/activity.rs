@@ -1,0 +1,93 @@
+//! When an agent runs: waking, idling, cancelling and closing.
+
+use crate::points::SessionEnd;
+use crate::{Agent, CancellationToken, Delivery, Result, TurnEnding};
+
+pub(crate) enum Activity {
+    /// With the ending of the last turn, if this agent has run one.
+    Idle(Option<TurnEnding>),
+    Running {
+        cancel: CancellationToken,
+        woken: bool,
+    },
+    Closed,
+}
+
+impl Agent {
+    /// Makes sure that what is queued gets its turn.
+    pub(crate) fn wake(&self) {
+        self.activity().send_modify(|activity| match activity {
+            Activity::Idle(_) => *activity = self.spawn_turn(),
+            Activity::Running { woken, .. } => *woken = true,
+            Activity::Closed => {}
+        });
+    }
+
+    /// Runs one turn, then the next if there is input for it. After a turn that did not complete,
+    /// only input that came during it counts: old input would fail the same way for ever.
+    async fn drive(self, cancel: CancellationToken) {
+        let ending =
+            self.run_turn(&cancel).await.unwrap_or_else(|error| TurnEnding::Error { error });
+        let has_input = || self.has_queued(Delivery::Followup) || self.has_queued(Delivery::Steer);
+        self.activity().send_modify(|activity| {
+            let Activity::Running { woken, .. } = *activity else { return };
+            *activity = if (woken || ending == TurnEnding::Completed) && has_input() {
+                self.spawn_turn()
+            } else {
+                Activity::Idle(Some(ending))
+            };
+        });
+    }
+
+    fn spawn_turn(&self) -> Activity {
+        let cancel = CancellationToken::new();
+        tokio::spawn(self.clone().drive(cancel.clone()));
+        Activity::Running { cancel, woken: false }
+    }
+
+    pub fn is_running(&self) -> bool {
+        matches!(*self.activity().borrow(), Activity::Running { .. })
+    }
+
+    /// Waits until no turn is running or due, and says how the last one ended.
+    pub async fn idle(&self) -> Option<TurnEnding> {
+        let mut changes = self.activity().subscribe();
+        let activity =
+            changes.wait_for(|activity| !matches!(activity, Activity::Running { .. })).await;
+        match &*activity.ok()? {
+            Activity::Idle(ending) => ending.clone(),
+            Activity::Running { .. } | Activity::Closed => None,
+        }
+    }
+
+    /// Ends the current turn, here and in all children. What is queued waits for the next wake.
+    pub fn cancel(&self) {
+        self.activity().send_modify(|activity| {
+            if let Activity::Running { cancel, woken } = activity {
+                cancel.cancel();
+                *woken = false;
+            }
+        });
+        self.children().iter().for_each(Self::cancel);
+    }
+
+    /// Ends the turn, the children and the jobs, and takes no more turns.
+    pub async fn close(&self) -> Result<()> {
+        while self.is_running() {
+            self.cancel();
+            self.idle().await;
+        }
+        if matches!(self.activity().send_replace(Activity::Closed), Activity::Closed) {
+            return Ok(());
+        }
+        for child in self.children() {
+            Box::pin(child.close()).await?;
+        }
+        self.kernel().end_jobs(|job| job.is_owned_by(self)).await;
+        self.kernel().0.agents.lock().retain(|agent| agent.id() != self.id());
+        for listener in self.kernel().all::<dyn SessionEnd>().iter() {
+            listener.consult(listener.ending(self)).await?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,46 @@
+//! The system prompt and tool list. They are assembled once and then frozen for the session,
+//! so that each request extends the one before.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::points::Assemble;
+use crate::tool::{DynTool, ToolSpec};
+use crate::{Agent, Event, Result};
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Prompt {
+    pub system: String,
+    pub tools: Vec<ToolSpec>,
+}
+
+/// A part of the system prompt. Sections appear by `order`, then by row.
+pub(crate) struct Section {
+    pub(crate) order: i32,
+    pub(crate) render: Box<dyn Fn(&Agent) -> String + Send + Sync>,
+}
+
+impl Agent {
+    /// The session's prompt, assembled and logged on first use.
+    pub async fn prompt(&self) -> Result<Arc<Prompt>> {
+        if let Some(prompt) = self.state(|state| state.prompt.clone()) {
+            return Ok(prompt);
+        }
+        let mut sections = self.kernel().all::<Section>().to_vec();
+        sections.sort_by_key(|section| section.order);
+        let mut texts: Vec<_> = sections.iter().map(|section| (section.render)(self)).collect();
+        texts.retain(|text| !text.is_empty());
+        let tools = self.kernel().all::<dyn DynTool>();
+        let offered = tools.iter().filter(|tool| tool.is_available(self));
+        let mut prompt =
+            Prompt { system: texts.join("\n\n"), tools: offered.map(|tool| tool.spec()).collect() };
+        prompt.tools.sort_by(|a, b| a.name.cmp(&b.name));
+        for listener in self.kernel().all::<dyn Assemble>().iter() {
+            listener.consult(listener.assemble(self, &mut prompt)).await?;
+        }
+        let prompt = Arc::new(prompt);
+        self.log(Event::Prompt(prompt.clone()))?;
+        Ok(prompt)
+    }
+}

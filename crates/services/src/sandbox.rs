@@ -1,0 +1,33 @@
+//! Which [`Policy`] an agent works under.
+
+use std::path::Path;
+
+use kernel::world::{Access, Mode, Policy};
+use kernel::{Agent, Result, Service, ToolContext, async_trait};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+#[async_trait]
+pub trait Sandbox: Send + Sync {
+    fn policy(&self, agent: &Agent) -> Policy;
+
+    /// The policy for one call. If the call asks for more than the agent has, that takes an
+    /// approval, and is granted no wider than what was denied before.
+    async fn policy_for(&self, cx: &ToolContext, escalation: &Escalation) -> Result<Policy>;
+
+    /// Notes that this call was refused `path`, and returns what to tell the model about it.
+    fn denied(&self, cx: &ToolContext, path: &Path, access: Access) -> String;
+}
+
+impl Service for dyn Sandbox {
+    const NAME: &str = "sandbox";
+}
+
+/// The arguments with which a call asks for more than the sandbox allows.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+pub struct Escalation {
+    /// Only after a sandbox denial: asks the user for wider access, for this call.
+    pub sandbox_permissions: Option<Mode>,
+    /// Why that is needed.
+    pub justification: Option<String>,
+}

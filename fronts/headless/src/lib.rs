@@ -1,0 +1,1 @@
+//! One task, from the command line to an exit code.

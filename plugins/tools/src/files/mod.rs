@@ -1,0 +1,1 @@
+pub fn install(_catalog: &mut kernel::Catalog) {}
