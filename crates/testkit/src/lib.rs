@@ -4,5 +4,14 @@
 #![allow(clippy::expect_used, clippy::unwrap_used)]
 
 mod project;
+mod reply;
+mod request;
+mod server;
+mod strict;
+mod wire;
 
 pub use crate::project::{API_KEY, Project, Run, wait_until};
+pub use crate::reply::Reply;
+pub use crate::request::{Protocol, Request};
+pub use crate::server::FakeModel;
+pub use crate::strict::{check_request, signature};
