@@ -1,3 +1,62 @@
 //! Files, search, processes and the sandbox on this machine.
 
-pub fn install(_catalog: &mut kernel::Catalog) {}
+mod files;
+mod paths;
+mod process;
+mod sandbox;
+mod search;
+mod world;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use kernel::{Catalog, Context, Plugin, Result, World, need};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use services::Launch;
+
+pub use crate::process::keeper::run_keeper_if_asked;
+use crate::process::{Processes, Scrub};
+use crate::sandbox::Surroundings;
+pub use crate::sandbox::enforcement;
+use crate::world::Local;
+
+pub fn install(catalog: &mut Catalog) {
+    catalog.add(Subprocess);
+}
+
+struct Subprocess;
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+struct Config {
+    /// Milliseconds between asking a process to end and forcing it.
+    grace_ms: u64,
+    /// Variables that commands get unchanged, whatever their names suggest.
+    pass_env: Vec<String>,
+    /// More variables to keep from commands, such as a key with an unusual name.
+    scrub_env: Vec<String>,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self { grace_ms: 3000, pass_env: Vec::new(), scrub_env: Vec::new() }
+    }
+}
+
+impl Plugin for Subprocess {
+    const NAME: &str = "subprocess";
+    const NEEDS: &[&str] = &[need::<Launch>()];
+    type Config = Config;
+
+    async fn apply(&self, ctx: &Context, config: Config) -> Result<()> {
+        let scrub = Scrub { pass: config.pass_env, remove: config.scrub_env };
+        let world = Arc::new(Local::new(
+            Surroundings::new(ctx.service::<Launch>()?.user_home.clone()),
+            Processes::new(scrub, Duration::from_millis(config.grace_ms)),
+        ));
+        ctx.provide::<dyn World>(world.clone())?;
+        ctx.effect(async move { world.processes.close().await });
+        Ok(())
+    }
+}

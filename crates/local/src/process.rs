@@ -1,0 +1,140 @@
+//! Running commands, from the harness's side.
+//!
+//! Commands are children of a [`keeper`], a second process that ends them all when its socket to
+//! the harness closes. That is the only clean-up which survives `kill -9`.
+
+mod environment;
+mod family;
+pub mod keeper;
+mod running;
+mod spawner;
+mod wire;
+
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, Stdio};
+use std::sync::Arc;
+use std::time::Duration;
+
+use kernel::Fault;
+use kernel::world::{Outcome, Program};
+use parking_lot::Mutex;
+
+pub use self::environment::Scrub;
+use self::family::Mark;
+use self::running::Running;
+use self::wire::{Channel, Reply, Request};
+use crate::sandbox::Grants;
+
+pub struct Processes {
+    scrub: Scrub,
+    grace: Duration,
+    state: Mutex<State>,
+}
+
+enum State {
+    Idle,
+    Serving(Arc<Keeper>),
+    Closed,
+}
+
+impl Processes {
+    pub fn new(scrub: Scrub, grace: Duration) -> Self {
+        Self { scrub, grace, state: Mutex::new(State::Idle) }
+    }
+
+    pub async fn spawn(&self, grants: &Grants, program: Program) -> Outcome<Running> {
+        let keeper = self.keeper()?;
+        let (ours, theirs) = UnixStream::pair()?;
+        let ((stdout, their_stdout), (stderr, their_stderr)) = (io::pipe()?, io::pipe()?);
+        keeper.hand_over([theirs.as_fd(), their_stdout.as_fd(), their_stderr.as_fd()]).await?;
+        drop((theirs, their_stdout, their_stderr));
+
+        let Program { argv, cwd, env } = program;
+        let mut channel = Channel::new(ours)?;
+        channel.send(&Request { argv, cwd, env, grants }).await?;
+        match channel.receive().await {
+            Some(Reply::Started) => Ok(Running::new(keeper, channel, [stdout, stderr])?),
+            Some(Reply::Refused(fault)) => Err(fault.into()),
+            Some(Reply::Exited(_)) | None => {
+                let problem = "the process that keeps commands ended before this one started";
+                Err(Fault::new("SPAWN", problem).hint("Run the command again.").into())
+            }
+        }
+    }
+
+    /// Returns when every process that a command started is gone.
+    pub async fn close(&self) {
+        let state = std::mem::replace(&mut *self.state.lock(), State::Closed);
+        if let State::Serving(keeper) = state {
+            keeper.dismiss().await;
+        }
+    }
+
+    fn keeper(&self) -> Outcome<Arc<Keeper>> {
+        let mut state = self.state.lock();
+        match &*state {
+            State::Serving(keeper) if keeper.is_alive() => return Ok(keeper.clone()),
+            State::Serving(lost) => lost.bury(),
+            State::Idle => {}
+            State::Closed => return Err(Fault::new("SPAWN", "Jackline is shutting down").into()),
+        }
+        let keeper = Arc::new(Keeper::start(&self.scrub, self.grace)?);
+        *state = State::Serving(keeper.clone());
+        Ok(keeper)
+    }
+}
+
+struct Keeper {
+    socket: tokio::net::UnixStream,
+    child: Mutex<Child>,
+    mark: Mark,
+}
+
+impl Keeper {
+    fn start(scrub: &Scrub, grace: Duration) -> io::Result<Self> {
+        // On Linux this is the running program even after an upgrade has replaced its file.
+        let program = if cfg!(target_os = "linux") {
+            "/proc/self/exe".into()
+        } else {
+            std::env::current_exe()?
+        };
+        let (ours, theirs) = UnixStream::pair()?;
+        let mark = Mark::random();
+        let child = Command::new(program)
+            .arg0(keeper::NAME)
+            .args([keeper::FLAG.to_owned(), grace.as_millis().to_string(), mark.0.to_string()])
+            .env_clear()
+            .envs(scrub.environment(std::env::vars_os()))
+            .stdin(OwnedFd::from(theirs))
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()?;
+        Ok(Self { socket: wire::register(ours)?, child: Mutex::new(child), mark })
+    }
+
+    async fn hand_over(&self, descriptors: [BorrowedFd<'_>; 3]) -> io::Result<()> {
+        wire::send_descriptors(&self.socket, &descriptors).await
+    }
+
+    fn is_alive(&self) -> bool {
+        matches!(self.child.lock().try_wait(), Ok(None))
+    }
+
+    async fn dismiss(&self) {
+        if wire::send_descriptors(&self.socket, &[]).await.is_ok() {
+            // The keeper never writes here, so this waits for its end to close.
+            let _ = wire::receive_descriptors(&self.socket).await;
+        }
+        self.bury();
+    }
+
+    /// Reaps a keeper that is ending. If it was killed, does its last job for it.
+    fn bury(&self) {
+        if !self.child.lock().wait().is_ok_and(|status| status.success()) {
+            family::kill_strays(self.mark);
+        }
+    }
+}

@@ -1,0 +1,116 @@
+//! What the harness and the keeper say to each other.
+//!
+//! The keeper's own socket carries only descriptors: for each command, a new [`Channel`] and two
+//! pipes. A message with none dismisses the keeper. On a channel, the harness sends a [`Request`]
+//! and perhaps [`Kill`], and the keeper answers with [`Reply`]s.
+
+use std::io::{self, IoSlice, IoSliceMut};
+use std::mem::MaybeUninit;
+use std::os::fd::{BorrowedFd, OwnedFd};
+use std::path::PathBuf;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+use kernel::Fault;
+use kernel::world::Exit;
+use rustix::io::{FdFlags, fcntl_setfd};
+use rustix::net::{
+    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
+    SendAncillaryMessage, SendFlags, recvmsg, sendmsg,
+};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Interest, Lines};
+use tokio::net::UnixStream;
+
+#[derive(Serialize, Deserialize)]
+pub struct Request<G> {
+    pub argv: Vec<String>,
+    pub cwd: PathBuf,
+    pub env: Vec<(String, String)>,
+    pub grants: G,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Kill;
+
+#[derive(Serialize, Deserialize)]
+pub enum Reply {
+    Started,
+    Refused(Fault),
+    Exited(Exit),
+}
+
+/// Lines of JSON about one command.
+pub struct Channel(Lines<BufReader<UnixStream>>);
+
+impl Channel {
+    pub fn new(socket: impl Into<std::os::unix::net::UnixStream>) -> io::Result<Self> {
+        Ok(Self(BufReader::new(register(socket.into())?).lines()))
+    }
+
+    pub async fn send(&mut self, message: &impl Serialize) -> io::Result<()> {
+        let line = line(message)?;
+        // A new socket is writable, but the runtime would take a turn to find that out.
+        let sent = rustix::io::write(self.socket(), &line).unwrap_or(0);
+        self.0.get_mut().write_all(&line[sent..]).await
+    }
+
+    /// For a message so short that there is room for it. A peer that is gone needs none.
+    pub fn notify(&mut self, message: &impl Serialize) {
+        let _ = line(message).map(|line| rustix::io::write(self.socket(), &line));
+    }
+
+    /// `None` once the other side is gone. Cancel-safe.
+    pub async fn receive<T: DeserializeOwned>(&mut self) -> Option<T> {
+        std::future::poll_fn(|cx| self.poll_receive(cx)).await
+    }
+
+    pub fn poll_receive<T: DeserializeOwned>(&mut self, cx: &mut Context<'_>) -> Poll<Option<T>> {
+        Pin::new(&mut self.0).poll_next_line(cx).map(|line| serde_json::from_str(&line.ok()??).ok())
+    }
+
+    fn socket(&mut self) -> &UnixStream {
+        self.0.get_mut().get_ref()
+    }
+}
+
+fn line(message: &impl Serialize) -> io::Result<Vec<u8>> {
+    let mut line = serde_json::to_vec(message)?;
+    line.push(b'\n');
+    Ok(line)
+}
+
+pub fn register(socket: std::os::unix::net::UnixStream) -> io::Result<UnixStream> {
+    socket.set_nonblocking(true)?;
+    UnixStream::from_std(socket)
+}
+
+const ROOM: usize = rustix::cmsg_space!(ScmRights(3));
+
+pub async fn send_descriptors(socket: &UnixStream, fds: &[BorrowedFd<'_>]) -> io::Result<()> {
+    let send = || {
+        let mut room = [MaybeUninit::uninit(); ROOM];
+        let mut control = SendAncillaryBuffer::new(&mut room);
+        control.push(SendAncillaryMessage::ScmRights(fds));
+        Ok(sendmsg(socket, &[IoSlice::new(&[0])], &mut control, SendFlags::empty())?)
+    };
+    socket.async_io(Interest::WRITABLE, send).await.map(drop)
+}
+
+/// `None` once the other side is gone. Cancel-safe.
+pub async fn receive_descriptors(socket: &UnixStream) -> Option<Vec<OwnedFd>> {
+    let receive = || {
+        let mut room = [MaybeUninit::uninit(); ROOM];
+        let mut control = RecvAncillaryBuffer::new(&mut room);
+        let got =
+            recvmsg(socket, &mut [IoSliceMut::new(&mut [0])], &mut control, RecvFlags::empty())?;
+        let fds: Vec<_> = match control.drain().next() {
+            Some(RecvAncillaryMessage::ScmRights(fds)) => fds.collect(),
+            _ => Vec::new(),
+        };
+        fds.iter().try_for_each(|fd| fcntl_setfd(fd, FdFlags::CLOEXEC))?;
+        Ok((got.bytes > 0).then_some(fds))
+    };
+    socket.async_io(Interest::READABLE, receive).await.ok()?
+}
