@@ -45,6 +45,7 @@ pub(crate) trait DynPlugin: Send + Sync {
     fn needs(&self) -> &'static [&'static str];
     fn schema(&self) -> Schema;
     fn defaults(&self) -> Value;
+    fn effective(&self, config: &Value) -> Option<Value>;
     fn prepare(self: Arc<Self>, config: &Value) -> Result<Prepared, ConfigError>;
 }
 
@@ -75,6 +76,11 @@ impl Catalog {
         Some(self.0.get(name)?.defaults())
     }
 
+    /// A valid config as its plugin would see it, with defaults filled in at every depth.
+    pub fn effective(&self, name: &str, config: &Value) -> Option<Value> {
+        self.0.get(name)?.effective(config)
+    }
+
     /// Checks a config without loading anything. An unknown name has nothing to check.
     pub fn check(&self, name: &str, config: &Value) -> Result<(), ConfigError> {
         self.get(name).map_or(Ok(()), |plugin| plugin.prepare(config).map(drop))
@@ -100,6 +106,10 @@ impl<P: Plugin> DynPlugin for P {
 
     fn defaults(&self) -> Value {
         serde_json::to_value(P::Config::default()).unwrap_or_default()
+    }
+
+    fn effective(&self, config: &Value) -> Option<Value> {
+        serde_json::to_value(P::Config::deserialize(config).ok()?).ok()
     }
 
     fn prepare(self: Arc<Self>, config: &Value) -> Result<Prepared, ConfigError> {

@@ -1,0 +1,252 @@
+//! Stacks the profile, the patch files and the flags into one list of rows.
+
+use std::fs;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use kernel::{Catalog, Fault, LoadError, Result, Row, closest};
+use serde_json::Value;
+use services::Launch;
+
+use crate::node::{Lists, Node, Origin, Shape};
+use crate::patch::{self, Change};
+use crate::{CODE, text, yaml};
+
+const PATCH_FILE: &str = "cordis.patch.yml";
+/// What a profile that exists only in the home stands on.
+const BASE_PROFILE: &str = "headless";
+const DSH_PACKAGE: &str = "@deepseek-ai/dsh-";
+
+/// What a run's config is made from, apart from the files in the home.
+#[derive(Debug, Clone)]
+pub struct Sources {
+    pub profile: String,
+    /// The built-in profiles: a name, and YAML in the patch format.
+    pub shipped: &'static [(&'static str, &'static str)],
+    pub patches: Vec<PathBuf>,
+    pub overrides: Vec<Override>,
+}
+
+/// A flag or variable, as a change to one row. Its lists add to those beneath it.
+#[derive(Debug, Clone)]
+pub struct Override {
+    /// The name of the flag or variable.
+    pub origin: String,
+    pub row: &'static str,
+    pub config: Value,
+}
+
+#[derive(Debug)]
+pub struct Config {
+    profile: String,
+    pub(crate) rows: Vec<Layered>,
+    warnings: Vec<String>,
+    files: Vec<PathBuf>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Layered {
+    pub id: String,
+    pub name: String,
+    pub inserted_by: Origin,
+    pub is_shipped: bool,
+    pub disabled_by: Option<Origin>,
+    pub config: Node,
+}
+
+impl Config {
+    /// Keys and values inside a row's `config` are left for the host to check: see
+    /// [`Config::explain`].
+    pub fn load(sources: &Sources, launch: &Launch, catalog: &Catalog) -> Result<Self> {
+        let profile = &sources.profile;
+        let profiles = launch.home.join("profiles");
+        let (base, shipped) = shipped_profile(sources, &profiles)?;
+        let mut config = Self {
+            profile: profile.clone(),
+            rows: Vec::new(),
+            warnings: Vec::new(),
+            files: Vec::new(),
+        };
+
+        let origin = Origin::named(format!("profile {base}"));
+        config.apply(yaml::parse(shipped, &|_| origin.clone())?, catalog)?;
+        config.rows.iter_mut().for_each(|row| row.is_shipped = true);
+        for folder in [&profiles.join(profile), &launch.home] {
+            config.apply_file(folder.join(PATCH_FILE), IfMissing::Skip, catalog)?;
+        }
+        for patch in &sources.patches {
+            config.apply_file(launch.workspace.join(patch), IfMissing::Fail, catalog)?;
+        }
+        for flag in &sources.overrides {
+            config.apply_override(flag, catalog)?;
+        }
+        Ok(config)
+    }
+
+    /// The enabled rows, in order.
+    pub fn rows(&self) -> Vec<Row> {
+        let enabled = self.rows.iter().filter(|row| row.disabled_by.is_none());
+        enabled
+            .map(|row| Row {
+                id: row.id.clone(),
+                name: row.name.clone(),
+                config: row.config.to_json(),
+            })
+            .collect()
+    }
+
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    /// Every patch file that was read, or would have been if it existed.
+    pub fn files(&self) -> Vec<PathBuf> {
+        self.files.clone()
+    }
+
+    /// Adds the file and line, or the flag, that set a value which the host refused.
+    pub fn explain(&self, error: LoadError) -> Fault {
+        let origin = match &error {
+            LoadError::Config { row, error } => {
+                self.row(row).map(|row| &row.config.nearest(&error.path).origin)
+            }
+            LoadError::Failed { .. } => None,
+        };
+        let fault = Fault::from(error);
+        match origin {
+            Some(origin) => Fault { message: format!("{origin}: {fault}"), ..fault },
+            None => fault,
+        }
+    }
+
+    fn row(&self, id: &str) -> Option<&Layered> {
+        self.rows.iter().find(|row| row.id == id)
+    }
+
+    fn apply_file(&mut self, path: PathBuf, missing: IfMissing, catalog: &Catalog) -> Result<()> {
+        let (source, text) = (Arc::<str>::from(path.to_string_lossy()), text::read(&path));
+        self.files.push(path);
+        match (text, missing) {
+            (Ok(text), _) => {
+                let at = |line| Origin { source: source.clone(), line: Some(line) };
+                self.apply(yaml::parse(&text, &at)?, catalog)
+            }
+            (Err(error), IfMissing::Skip) if error.kind() == ErrorKind::NotFound => Ok(()),
+            (Err(error), _) => {
+                Err(Fault::new(CODE, format!("cannot read the patch {source}: {error}")))
+            }
+        }
+    }
+
+    fn apply(&mut self, patch: Node, catalog: &Catalog) -> Result<()> {
+        for change in patch::changes(patch)? {
+            let index = match self.target(&change, catalog) {
+                Ok(index) => index,
+                Err(reason) => {
+                    let Change { origin, id, .. } = change;
+                    self.warnings.push(format!("{origin}: row `{id}` was skipped: {reason}"));
+                    continue;
+                }
+            };
+            let row = &mut self.rows[index];
+            if let Some((disabled, origin)) = change.disabled {
+                row.disabled_by = disabled.then_some(origin);
+            }
+            if let Some(config) = change.config {
+                if !matches!(config.shape, Shape::Map(_)) {
+                    return Err(config.origin.fault("`config` must hold keys and values"));
+                }
+                row.config.merge(config, Lists::Replace);
+            }
+        }
+        Ok(())
+    }
+
+    /// The index of the row that a change is for, inserted if need be; or why there is none.
+    fn target(&mut self, change: &Change, catalog: &Catalog) -> Result<usize, String> {
+        let Change { origin, id, name, .. } = change;
+        if let Some(index) = self.rows.iter().position(|row| row.id == *id) {
+            let plugin = &self.rows[index].name;
+            return match name {
+                Some(name) if name != plugin && !name.starts_with(DSH_PACKAGE) => {
+                    Err(format!("its plugin is `{plugin}`, not `{name}`."))
+                }
+                _ => Ok(index),
+            };
+        }
+        if !change.inserts {
+            let advice = if catalog.contains(id) {
+                " Put it under `insert` to add it.".to_owned()
+            } else {
+                suggestion(id, self.rows.iter().map(|row| row.id.as_str()))
+            };
+            return Err(format!("profile `{}` has no such row.{advice}", self.profile));
+        }
+        let name = name.as_deref().unwrap_or(id);
+        let candidates = name.strip_prefix(DSH_PACKAGE).map_or([name, name], |short| [short, id]);
+        let plugin =
+            candidates.into_iter().find(|name| catalog.contains(name)).ok_or_else(|| {
+                format!(
+                    "there is no plugin `{name}`.{}",
+                    suggestion(candidates[0], catalog.names())
+                )
+            })?;
+        self.rows.push(Layered {
+            id: id.clone(),
+            name: plugin.to_owned(),
+            inserted_by: origin.clone(),
+            is_shipped: false,
+            disabled_by: None,
+            config: Node::empty(origin.clone()),
+        });
+        Ok(self.rows.len() - 1)
+    }
+
+    fn apply_override(&mut self, flag: &Override, catalog: &Catalog) -> Result<()> {
+        let Override { origin, row: id, config } = flag;
+        let unusable = |why: String| {
+            Fault::new(CODE, format!("{origin} sets the row `{id}`, which {why}"))
+                .hint(format!("Enable that row, or do without {origin}."))
+        };
+        let Some(row) = self.rows.iter_mut().find(|row| row.id == *id) else {
+            return Err(unusable(format!("profile `{}` does not have", self.profile)));
+        };
+        if let Some(disabled_by) = &row.disabled_by {
+            return Err(unusable(format!("is disabled by {disabled_by}")));
+        }
+        let defaults = catalog.defaults(&row.name).unwrap_or_default();
+        let layer = Node::from_json(config, &Origin::named(origin.as_str()));
+        row.config.merge(layer, Lists::Append(&defaults));
+        Ok(())
+    }
+}
+
+enum IfMissing {
+    Skip,
+    Fail,
+}
+
+/// The name and text of the built-in profile beneath the chosen one.
+fn shipped_profile(sources: &Sources, profiles: &Path) -> Result<(&'static str, &'static str)> {
+    let shipped = |wanted: &str| sources.shipped.iter().copied().find(|(name, _)| *name == wanted);
+    if let Some(profile) = shipped(&sources.profile) {
+        return Ok(profile);
+    }
+    let folders = fs::read_dir(profiles).into_iter().flatten().flatten();
+    let mut known: Vec<String> = (folders.filter(|entry| entry.path().is_dir()))
+        .filter_map(|entry| entry.file_name().into_string().ok())
+        .chain(sources.shipped.iter().map(|(name, _)| (*name).to_owned()))
+        .collect();
+    known.sort();
+    known.dedup();
+    shipped(BASE_PROFILE).filter(|_| known.contains(&sources.profile)).ok_or_else(|| {
+        let meant = suggestion(&sources.profile, known.iter().map(String::as_str));
+        Fault::new(CODE, format!("there is no profile `{}`", sources.profile))
+            .hint(format!("The profiles are: {}.{meant}", known.join(", ")))
+    })
+}
+
+fn suggestion<'a>(typed: &str, names: impl Iterator<Item = &'a str>) -> String {
+    closest(typed, names).map(|meant| format!(" Did you mean `{meant}`?")).unwrap_or_default()
+}
