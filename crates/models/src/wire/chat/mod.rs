@@ -1,0 +1,4 @@
+//! OpenAI chat completions, and the many servers that follow it loosely.
+
+pub mod read;
+pub mod write;

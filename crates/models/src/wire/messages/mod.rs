@@ -1,0 +1,4 @@
+//! Anthropic Messages, which DeepSeek speaks too.
+
+pub mod read;
+pub mod write;

@@ -1,0 +1,4 @@
+//! OpenAI Responses, used without state on the server.
+
+pub mod read;
+pub mod write;
