@@ -8,6 +8,7 @@ mod reply;
 mod request;
 mod server;
 mod strict;
+mod tls;
 mod wire;
 
 pub use crate::project::{API_KEY, Project, Run, wait_until};
@@ -15,3 +16,4 @@ pub use crate::reply::Reply;
 pub use crate::request::{Protocol, Request};
 pub use crate::server::FakeModel;
 pub use crate::strict::{check_request, signature};
+pub use crate::tls::PROXIED_HOST;

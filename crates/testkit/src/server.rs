@@ -17,6 +17,7 @@ use parking_lot::Mutex;
 use crate::reply::{Action, Answer, Ending, Tokens};
 use crate::request::string;
 use crate::strict::{self, Issued};
+use crate::tls::Identity;
 use crate::{API_KEY, Protocol, Reply, Request, wire};
 
 const KEEP_ALIVE_PERIOD: Duration = Duration::from_millis(10);
@@ -43,6 +44,8 @@ struct State {
     is_unrecorded: bool,
     sends_single_bytes: bool,
     only: Option<Protocol>,
+    tls: Option<Identity>,
+    connections: usize,
     count: usize,
     requests: Vec<Request>,
     issued: Issued,
@@ -89,6 +92,23 @@ impl FakeModel {
         self
     }
 
+    /// Speaks HTTPS, under a [`certificate`](Self::certificate) of its own.
+    #[must_use]
+    pub fn with_tls(mut self) -> Self {
+        self.shared.state.lock().tls = Some(Identity::new());
+        self.url = format!("https://{}", self.address);
+        self
+    }
+
+    /// In PEM form.
+    pub fn certificate(&self) -> String {
+        self.shared.state.lock().tls.clone().expect("the server has no TLS").pem
+    }
+
+    pub fn connection_count(&self) -> usize {
+        self.shared.state.lock().connections
+    }
+
     pub fn url(&self) -> &str {
         &self.url
     }
@@ -118,7 +138,7 @@ impl FakeModel {
             for socket in listener.incoming().flatten().take_while(|_| weak.strong_count() > 0) {
                 let weak = weak.clone();
                 // A client may hang up at any moment, which is no failure.
-                thread::spawn(move || converse(&socket, &weak).ok());
+                thread::spawn(move || accept(&socket, &weak).ok());
             }
         });
         Self { address, url: format!("http://{address}"), shared }
@@ -143,7 +163,7 @@ impl Drop for FakeModel {
     }
 }
 
-struct Received {
+pub(crate) struct Received {
     path: String,
     headers: Vec<(String, String)>,
     body: Vec<u8>,
@@ -155,11 +175,24 @@ enum Response {
     Silence,
 }
 
-fn converse(mut socket: &TcpStream, shared: &Weak<Shared>) -> io::Result<()> {
+fn accept(socket: &TcpStream, shared: &Weak<Shared>) -> io::Result<()> {
     socket.set_nodelay(true)?;
+    let tls = shared.upgrade().and_then(|shared| {
+        let mut state = shared.state.lock();
+        state.connections += 1;
+        state.tls.clone()
+    });
+    match tls {
+        Some(identity) => converse(identity.accept(socket)?, shared),
+        None => converse(socket, shared),
+    }
+}
+
+fn converse(socket: impl Read + Write, shared: &Weak<Shared>) -> io::Result<()> {
     let mut reader = BufReader::new(socket);
     loop {
         let received = receive(&mut reader)?;
+        let socket = reader.get_mut();
         let Some(shared) = shared.upgrade() else { return Ok(()) };
         let response = shared.answer(received);
         let chunk_size = if shared.state.lock().sends_single_bytes { 1 } else { usize::MAX };
@@ -191,7 +224,7 @@ fn converse(mut socket: &TcpStream, shared: &Weak<Shared>) -> io::Result<()> {
     }
 }
 
-fn receive(reader: &mut impl BufRead) -> io::Result<Received> {
+pub(crate) fn receive(reader: &mut impl BufRead) -> io::Result<Received> {
     let mut head = Vec::new();
     while !head.ends_with(b"\r\n\r\n") {
         if reader.read_until(b'\n', &mut head)? == 0 {
@@ -214,12 +247,12 @@ fn chunk(bytes: &[u8]) -> Vec<u8> {
     [format!("{:x}\r\n", bytes.len()).as_bytes(), bytes, b"\r\n"].concat()
 }
 
-fn keep_alive(mut socket: &TcpStream) -> io::Result<()> {
-    socket.set_read_timeout(Some(KEEP_ALIVE_PERIOD))?;
-    while socket.read(&mut [0]).is_err() {
+/// Ends when a write fails, which is once the client has hung up.
+fn keep_alive(socket: &mut impl Write) -> io::Result<()> {
+    loop {
+        thread::sleep(KEEP_ALIVE_PERIOD);
         socket.write_all(&chunk(b": keep-alive\n\n"))?;
     }
-    Ok(())
 }
 
 impl Shared {
