@@ -173,3 +173,76 @@ fn parent_of(path: &Path) -> io::Result<(OwnedFd, &OsStr)> {
     };
     Ok((opened?, name))
 }
+
+#[cfg(test)]
+#[allow(clippy::unwrap_used)]
+mod tests {
+    use std::os::unix::fs::{PermissionsExt, chown, symlink};
+
+    use super::*;
+
+    fn existing() -> (tempfile::TempDir, PathBuf) {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().canonicalize().unwrap().join("file");
+        fs::write(&path, "the old content").unwrap();
+        (folder, path)
+    }
+
+    #[test]
+    fn replacing_keeps_mode_owner_and_attributes_and_leaves_no_draft() {
+        let (folder, path) = existing();
+        // Only root can give a file away, and only some file systems have attributes.
+        let _ = chown(&path, Some(12), Some(34));
+        let _ = xattr::set(&path, "user.origin", b"here");
+        fs::set_permissions(&path, fs::Permissions::from_mode(0o2750)).unwrap();
+        let traits = || {
+            let file = path.metadata().unwrap();
+            (file.mode(), file.uid(), file.gid(), xattr::get(&path, "user.origin").ok())
+        };
+        let (before, reader) = (traits(), File::open(&path).unwrap());
+
+        write(&path, b"new").unwrap();
+
+        assert_eq!(traits(), before);
+        assert_eq!(fs::read(&path).unwrap(), b"new");
+        assert_eq!(io::read_to_string(reader).unwrap(), "the old content");
+        assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
+    }
+
+    #[test]
+    fn every_name_of_a_hard_linked_file_gets_the_new_content() {
+        let (_folder, path) = existing();
+        fs::hard_link(&path, path.with_file_name("twin")).unwrap();
+
+        write(&path, b"new").unwrap();
+
+        assert_eq!(fs::read(path.with_file_name("twin")).unwrap(), b"new");
+    }
+
+    #[test]
+    fn a_link_that_appears_after_resolving_is_not_followed() {
+        let (folder, path) = existing();
+        let planted = path.with_file_name("planted");
+        symlink(folder.path(), &planted).unwrap();
+
+        assert!(read(planted.join("file"), 0, 99, 0).is_err());
+        assert!(write(&planted.join("file"), b"new").is_err());
+        assert!(write(&planted.join("sub/new"), b"new").is_err());
+
+        assert_eq!(fs::read(&path).unwrap(), b"the old content");
+        assert!(!path.with_file_name("sub").exists());
+    }
+
+    #[test]
+    fn a_read_says_whether_it_reached_the_end() {
+        let (_folder, path) = existing();
+        let part = |offset, limit| {
+            let content = read(path.clone(), offset, limit, 0).unwrap();
+            (String::from_utf8(content.bytes).unwrap(), content.at_end)
+        };
+
+        assert_eq!(part(4, 3), ("old".into(), false));
+        assert_eq!(part(8, 7), ("content".into(), true));
+        assert_eq!(part(99, u64::MAX), (String::new(), true));
+    }
+}

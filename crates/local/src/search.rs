@@ -232,3 +232,65 @@ impl<R: Read> Read for Until<'_, R> {
         if self.0.is_cancelled() { Ok(0) } else { self.1.read(buffer) }
     }
 }
+
+#[cfg(test)]
+#[allow(clippy::unwrap_used)]
+mod tests {
+    use super::*;
+
+    fn tree(files: &[(&str, &str)], pattern: &str, limit: usize) -> (tempfile::TempDir, Search) {
+        let folder = tempfile::tempdir().unwrap();
+        let root = folder.path().canonicalize().unwrap();
+        files
+            .iter()
+            .for_each(|(name, text)| files::write(&root.join(name), text.as_bytes()).unwrap());
+        let cancel = CancellationToken::new();
+        (folder, Search { pattern: pattern.into(), root, include: None, limit, cancel })
+    }
+
+    fn lines(search: &Search) -> (Vec<String>, usize) {
+        let found = grep(search, Vec::new()).unwrap();
+        let show = |found: &Match| {
+            let path = found.path.strip_prefix(&search.root).unwrap();
+            format!("{}:{}:{}", path.display(), found.line_number, found.line)
+        };
+        (found.items.iter().map(show).collect(), found.total)
+    }
+
+    #[test]
+    fn the_first_matches_in_path_order_are_kept_and_all_are_counted() {
+        let names: Vec<_> = (0..200).map(|number| format!("{}/{number:03}", number / 20)).collect();
+        let files: Vec<_> = names.iter().map(|name| (&name[..], "hit\nmiss\nhit\n")).collect();
+        let (_folder, search) = tree(&files, "hit", 3);
+
+        let (kept, total) = lines(&search);
+
+        assert_eq!(kept, ["0/000:1:hit", "0/000:3:hit", "0/001:1:hit"]);
+        assert_eq!(total, 400);
+    }
+
+    #[test]
+    fn a_line_ends_before_either_ending_and_a_late_nul_still_makes_a_file_binary() {
+        let binary = format!("end\n{}\0", "filler\n".repeat(100_000));
+        let files = [("dos", "end\r\nending\r\n"), ("unix", "ending\nend"), ("binary", &binary)];
+        let (_folder, search) = tree(&files, "^end$", 9);
+
+        assert_eq!(lines(&search).0, ["dos:1:end", "unix:2:end"]);
+    }
+
+    #[test]
+    fn a_long_line_is_cut_between_characters() {
+        let line = format!("a{}", "中".repeat(Match::MAX_LINE_BYTES));
+
+        assert_eq!(excerpt(line.as_bytes()), line[..1999]);
+    }
+
+    #[test]
+    fn a_cancelled_search_is_not_taken_for_an_empty_one() {
+        let (_folder, search) = tree(&[("a", "a")], "a", 9);
+        search.cancel.cancel();
+
+        assert!(matches!(grep(&search, Vec::new()), Err(WorldError::Cancelled)));
+        assert!(matches!(glob(&search, Vec::new()), Err(WorldError::Cancelled)));
+    }
+}

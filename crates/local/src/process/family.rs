@@ -35,7 +35,6 @@ impl Mark {
 }
 
 /// One line of the process table.
-#[cfg_attr(not(target_os = "linux"), expect(dead_code))]
 pub struct Member {
     pub pid: Pid,
     pub parent: Option<Pid>,

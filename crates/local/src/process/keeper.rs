@@ -119,7 +119,7 @@ impl Keeper {
         Ok(())
     }
 
-    /// Sees one command through, until the harness has no more interest in it.
+    /// Sees one command through, until it is killed or the harness has no more interest in it.
     async fn attend(self: Rc<Self>, [channel, stdout, stderr]: [OwnedFd; 3]) -> Option<()> {
         let mut channel = Channel::new(channel).ok()?;
         let request = channel.receive().await?;
@@ -138,6 +138,8 @@ impl Keeper {
         };
         channel.notify(&Reply::Started);
 
+        // The channel stays open until a kill has run its course.
+        let mut ending = None;
         let mut exited = false;
         loop {
             tokio::select! {
@@ -146,10 +148,11 @@ impl Keeper {
                     channel.notify(&Reply::Exited(exit.ok()?));
                 }
                 message = channel.receive() => match message {
-                    Some(Kill) => drop(spawn_local(self.clone().end(mark))),
+                    Some(Kill) => ending = Some(spawn_local(self.clone().end(mark))),
                     None if exited => return None,
                     None => break,
                 },
+                Some(_) = async { Some(ending.as_mut()?.await) }, if exited => return None,
             }
         }
         self.force(mark).await;

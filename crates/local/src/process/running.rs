@@ -93,12 +93,11 @@ impl Running {
                 }
             }
         }
-        match self.stage {
-            Stage::Reported if !self.output_open() => {
-                Poll::Ready(Step::Event(ProcessEvent::Closed))
-            }
-            _ => Poll::Pending,
-        }
+        // Once the keeper hangs up, whoever still holds a pipe is not one of ours.
+        let is_over = matches!(self.stage, Stage::Reported)
+            && (!self.output_open()
+                || self.killed && self.channel.poll_receive::<Reply>(cx).is_ready());
+        if is_over { Poll::Ready(Step::Event(ProcessEvent::Closed)) } else { Poll::Pending }
     }
 
     /// Reads directly: the runtime may not have noticed yet what the command wrote last.
