@@ -1,1 +1,64 @@
-//! Jackline.
+//! Jackline, a coding-agent harness for runs that nobody watches.
+//!
+//! This package is only wiring: it parses the command line, loads the configured rows into the
+//! kernel and hands over to a front.
+
+mod app;
+mod cli;
+mod demo;
+mod reload;
+mod task;
+
+use std::io::IsTerminal;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use clap::Parser;
+use headless::{Console, Style};
+pub use kernel;
+use kernel::{Catalog, OrFault, Result};
+pub use services;
+
+use crate::cli::{Cli, Command};
+
+/// The built-in plugins.
+pub fn catalog() -> Catalog {
+    let mut catalog = Catalog::default();
+    for install in [
+        context::install,
+        guards::install,
+        local::install,
+        models::install,
+        sessions::install,
+        tools::install,
+    ] {
+        install(&mut catalog);
+    }
+    catalog
+}
+
+/// The whole program. Call it first thing in `main`.
+pub fn main(catalog: Catalog) -> ExitCode {
+    local::run_keeper_if_asked();
+    let cli = Cli::parse();
+    let progress = std::io::stderr().is_terminal() || matches!(cli.command, Some(Command::Demo));
+    let console = Arc::new(Console::new(Style { json: cli.task.json, progress }));
+    ExitCode::from(run(cli, catalog, &console).unwrap_or_else(|fault| {
+        console.fail(&fault);
+        if fault.code == cli::USAGE { 2 } else { 1 }
+    }))
+}
+
+fn run(cli: Cli, catalog: Catalog, console: &Arc<Console>) -> Result<u8> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime = runtime.or_fault("STARTUP", || "cannot start".into())?;
+    let code = runtime.block_on(async {
+        match cli.command {
+            None => task::run(cli.task, catalog, console).await,
+            Some(Command::Demo) => demo::run(catalog, console).await,
+        }
+    });
+    // A search or a name lookup that was abandoned must not hold up the exit.
+    runtime.shutdown_background();
+    code
+}

@@ -2,15 +2,41 @@
 
 #![allow(clippy::expect_used, clippy::unwrap_used)]
 
+mod architecture;
 mod config;
+mod escalation;
 mod files;
+mod headless;
+mod library;
 mod processes;
 mod protocols;
 mod sandbox;
 mod search;
+mod sessions;
+mod tools;
 
-use testkit::Project;
+use serde_json::json;
+use testkit::{FakeModel, Project, Reply};
 
 fn project() -> Project {
     Project::new(env!("CARGO_BIN_EXE_jackline"), env!("CARGO_TARGET_TMPDIR"))
+}
+
+fn bash(command: &str) -> Reply {
+    Reply::call("bash", json!({"command": command}))
+}
+
+fn done() -> Reply {
+    Reply::text("Done.")
+}
+
+/// Plays `replies` and an answer in a run that must succeed, and returns the tool results.
+fn results_of(project: &Project, replies: impl IntoIterator<Item = Reply>) -> Vec<String> {
+    results_with(project, &[], replies)
+}
+
+fn results_with(project: &Project, flags: &[&str], replies: impl IntoIterator<Item = Reply>) -> Vec<String> {
+    let model = FakeModel::serve(replies.into_iter().chain([done()]));
+    project.run(&model, &[flags, &["do the chores"]].concat()).assert_exit(0);
+    model.requests().last().unwrap().tool_results()
 }

@@ -18,7 +18,7 @@ pub trait Plugin: Send + Sync + 'static {
     /// Services that must be there first: `&[need::<dyn World>()]`. The plugin unloads before them.
     const NEEDS: &[&str] = &[];
     /// Give it `#[serde(default, rename_all = "camelCase")]`. Unknown keys are refused at load.
-    type Config: Default + DeserializeOwned + Serialize + JsonSchema + Send;
+    type Config: Default + DeserializeOwned + Serialize + JsonSchema + Send + Sync;
 
     fn apply(&self, ctx: &Context, config: Self::Config)
     -> impl Future<Output = Result<()>> + Send;
@@ -39,7 +39,7 @@ pub struct ConfigError {
 }
 
 /// A plugin with a checked config, ready to apply.
-pub(crate) type Prepared = Box<dyn FnOnce(Context) -> BoxFuture<'static, Result<()>> + Send>;
+pub(crate) type Prepared = Box<dyn FnOnce(Context) -> BoxFuture<'static, Result<()>> + Send + Sync>;
 
 pub(crate) trait DynPlugin: Send + Sync {
     fn needs(&self) -> &'static [&'static str];

@@ -4,14 +4,14 @@
 //! a user message, call ids are unique, every call is answered before anything else follows, and
 //! no message is empty.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::ops::Deref;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use crate::Fault;
-use crate::message::{AssistantMessage, Block, Message, Part, ToolResult, UserMessage};
+use crate::message::{AssistantMessage, Block, Message, Part, Source, ToolResult, UserMessage};
 use crate::slots::Slots;
 
 /// The shortest limit among providers.
@@ -46,6 +46,7 @@ pub struct History {
     transcript: Transcript,
     call_ids: HashSet<String>,
     unanswered: Vec<String>,
+    latest_news: HashMap<String, Arc<Message>>,
 }
 
 impl History {
@@ -58,10 +59,23 @@ impl History {
         &self.unanswered
     }
 
+    /// The last thing that a plugin said, if it is still in history.
+    pub fn latest_news(&self, plugin: &str) -> Option<&UserMessage> {
+        match &**self.latest_news.get(plugin)? {
+            Message::User(news) => Some(news),
+            Message::Assistant(_) | Message::Tool(_) => None,
+        }
+    }
+
     pub fn push(&mut self, mut message: Arc<Message>) {
         match &*message {
             Message::User(user) if user.content.iter().all(is_blank) => return,
-            Message::User(_) => self.close_calls(),
+            Message::User(user) => {
+                self.close_calls();
+                if let Source::Plugin(plugin) = &user.source {
+                    self.latest_news.insert(plugin.clone(), message.clone());
+                }
+            }
             Message::Assistant(reply) if reply.is_empty() => return,
             Message::Assistant(reply) => {
                 self.close_calls();

@@ -71,7 +71,7 @@ pub enum StepDecision {
     Enter,
     /// Enter, and say this too.
     Add(UserMessage),
-    /// Drop the incoming messages and end the turn as blocked.
+    /// Drop the messages that woke the agent, and end the turn as blocked.
     Reject(String),
     /// Keep them, and end the turn as stopped.
     Stop(String),

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::points::Assemble;
+use crate::message::{Part, UserMessage};
+use crate::points::{Assemble, StepDecision};
 use crate::tool::{DynTool, ToolSpec};
 use crate::{Agent, Event, Result};
 
@@ -22,6 +23,20 @@ pub(crate) struct Section {
 }
 
 impl Agent {
+    /// Keeps the model up to date on a fact that can change, without touching the prefix: it is
+    /// said again only if it differs from what `plugin` last said, or else from the system prompt.
+    pub fn keep_informed(&self, plugin: &str, fact: &str) -> StepDecision {
+        let is_known = self.state(|state| match state.history.latest_news(plugin) {
+            Some(news) => matches!(&news.content[..], [Part::Text(said)] if said == fact),
+            None => state.prompt.as_ref().is_some_and(|prompt| prompt.system.contains(fact)),
+        });
+        if is_known {
+            StepDecision::Enter
+        } else {
+            StepDecision::Add(UserMessage::news(plugin, fact))
+        }
+    }
+
     /// The session's prompt, assembled and logged on first use.
     pub async fn prompt(&self) -> Result<Arc<Prompt>> {
         if let Some(prompt) = self.state(|state| state.prompt.clone()) {

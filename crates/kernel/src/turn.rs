@@ -79,7 +79,9 @@ impl Agent {
                     return Err(Halt(TurnEnding::Stopped { reason }));
                 }
                 Some(StepDecision::Reject(reason)) => {
-                    self.withdraw(|queued| due.contains(queued))?;
+                    self.withdraw(|queued| {
+                        queued.delivery != Delivery::Inject && due.contains(queued)
+                    })?;
                     return Err(Halt(TurnEnding::Blocked { reason }));
                 }
             }

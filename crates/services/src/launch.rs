@@ -18,6 +18,19 @@ pub struct Launch {
     pub workspace: PathBuf,
 }
 
+impl Launch {
+    /// Where files go that commands may read but not write, which rules out the home.
+    pub fn cache(&self) -> PathBuf {
+        let xdg =
+            std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
+        let caches = xdg.or_else(|| Some(self.user_home.as_ref()?.join(".cache")));
+        caches.map_or_else(
+            || self.home.with_added_extension("cache"),
+            |caches| caches.join("jackline"),
+        )
+    }
+}
+
 impl Service for Launch {
     const NAME: &str = "launch";
 }

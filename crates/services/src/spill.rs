@@ -2,11 +2,11 @@
 
 use std::path::Path;
 
-use kernel::{Agent, Result, Service};
+use kernel::{Result, Service};
 
 pub trait Spill: Send + Sync {
-    /// A new private file that the agent's tools and commands can read.
-    fn create(&self, agent: &Agent) -> Result<Box<dyn SpillFile>>;
+    /// A new private file that tools and commands can read.
+    fn create(&self) -> Result<Box<dyn SpillFile>>;
 }
 
 impl Service for dyn Spill {

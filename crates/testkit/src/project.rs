@@ -124,7 +124,8 @@ impl Project {
 
     fn as_user(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
-        command.current_dir(self.workspace()).stdin(Stdio::null()).env_clear();
+        command.current_dir(self.workspace()).env_clear();
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command.env("PATH", std::env::var_os("PATH").unwrap()).env("LANG", "C.UTF-8");
         command.env("HOME", self.user_home()).env("TMPDIR", self.root.join("tmp"));
         // The scratch folder may be inside this project's own repository.

@@ -1,0 +1,140 @@
+//! The only writer to stdout and stderr during a run.
+
+use std::io::{self, ErrorKind, Write};
+
+use kernel::model::Usage;
+use kernel::points::Observer;
+use kernel::{Agent, CancellationToken, Event, Fault, Record, Result};
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+
+use crate::progress;
+use crate::report::{Outcome, spending};
+
+#[derive(Debug, Clone, Copy)]
+pub struct Style {
+    /// JSON lines on stdout, instead of the answer.
+    pub json: bool,
+    /// A line on stderr for each thing that the model says and does.
+    pub progress: bool,
+}
+
+pub struct Console {
+    style: Style,
+    seen: Mutex<Seen>,
+    /// Fires on a signal, or when stdout can take no more.
+    pub(crate) interrupted: CancellationToken,
+}
+
+#[derive(Default)]
+struct Seen {
+    /// The root agent's last words, whether or not they were its last reply.
+    last_text: String,
+    last_reply_spoke: bool,
+    usage: Usage,
+    json: crate::json::Encoder,
+    stdout_error: Option<io::Error>,
+}
+
+impl Console {
+    pub fn new(style: Style) -> Self {
+        Self { style, seen: Mutex::default(), interrupted: CancellationToken::new() }
+    }
+
+    /// Tells the person something. There is nowhere to report a failure to do so.
+    pub fn say(&self, text: &str) {
+        let _ = io::stderr().write_all(format!("{}\n", progress::printable(text)).as_bytes());
+    }
+
+    /// Reports a failure to start.
+    pub fn fail(&self, fault: &Fault) {
+        if self.style.json {
+            self.print_json(&json!({"type": "error", "message": fault.message, "code": fault.code, "hint": fault.hint}));
+        }
+        self.say(&fault.report());
+    }
+
+    /// Writes a line to stdout.
+    pub fn print(&self, text: &str) {
+        let mut stdout = io::stdout().lock();
+        if let Err(error) = stdout.write_all(text.as_bytes()).and_then(|()| stdout.write_all(b"\n"))
+        {
+            self.seen.lock().stdout_error.get_or_insert(error);
+            self.interrupted.cancel();
+        }
+    }
+
+    /// Fails if output was lost, unless its reader had merely stopped reading.
+    pub fn check_stdout(&self) -> Result<()> {
+        match &self.seen.lock().stdout_error {
+            Some(error) if error.kind() != ErrorKind::BrokenPipe => {
+                Err(Fault::new("STDOUT", format!("cannot write to stdout: {error}")))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub(crate) fn has_answer(&self) -> bool {
+        self.seen.lock().last_reply_spoke
+    }
+
+    /// Prints the answer and the closing lines, and returns the exit code.
+    pub(crate) fn finish(&self, agent: &Agent, outcome: &Outcome) -> Result<u8> {
+        let (text, usage) = {
+            let mut seen = self.seen.lock();
+            (std::mem::take(&mut seen.last_text), seen.usage)
+        };
+        if self.style.json {
+            self.print_json(&crate::json::closing(&text, outcome, &usage));
+        } else if self.has_answer() {
+            self.print(text.strip_suffix('\n').unwrap_or(&text));
+        }
+        self.check_stdout()?;
+        if self.seen.lock().stdout_error.is_none() {
+            let usage = spending(&usage).map(|spending| format!("usage: {spending}"));
+            let lines = [Some(outcome.headline()), usage, Some(format!("session: {}", agent.id()))];
+            self.say(&lines.into_iter().flatten().collect::<Vec<_>>().join("\n"));
+        }
+        Ok(outcome.exit_code())
+    }
+
+    fn print_json(&self, line: &Value) {
+        self.print(&line.to_string());
+    }
+}
+
+impl Observer for Console {
+    fn opened(&self, agent: &Agent) {
+        if self.style.json {
+            self.print_json(&crate::json::opening(agent));
+        }
+    }
+
+    fn event(&self, agent: &Agent, Record { event, .. }: &Record) {
+        if let Event::Assistant(said) = event {
+            let mut seen = self.seen.lock();
+            seen.usage += said.usage.unwrap_or_default();
+            if agent.parent().is_none() {
+                let text = said.message.text();
+                seen.last_reply_spoke =
+                    !text.trim().is_empty() && said.message.calls().next().is_none();
+                if !text.trim().is_empty() {
+                    seen.last_text = text;
+                }
+            }
+        }
+        if self.style.json {
+            let lines = self.seen.lock().json.lines(agent, event);
+            lines.iter().for_each(|line| self.print_json(line));
+        }
+        if self.style.progress
+            && let Some(line) = progress::line(agent, event)
+        {
+            self.say(&line);
+        }
+    }
+
+    fn notice(&self, text: &str) {
+        self.say(&format!("Note: {text}"));
+    }
+}

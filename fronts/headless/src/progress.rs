@@ -1,0 +1,51 @@
+//! What a person sees while the run goes on.
+
+use kernel::{Agent, Event};
+use serde_json::Value;
+
+const MAX_LINE_CHARS: usize = 160;
+
+/// The argument that says most about a call, by preference.
+const TELLING_ARGUMENTS: [&str; 6] =
+    ["command", "pattern", "file_path", "job_id", "name", "description"];
+
+pub(crate) fn line(agent: &Agent, event: &Event) -> Option<String> {
+    let line = match event {
+        // A reply without calls is the answer, which goes to stdout.
+        Event::Assistant(said) if said.message.calls().next().is_some() => {
+            Some(said.message.text().trim().to_owned()).filter(|text| !text.is_empty())?
+        }
+        Event::ToolCall(call) => {
+            let arguments: Value = serde_json::from_str(&call.arguments).unwrap_or_default();
+            let telling = TELLING_ARGUMENTS.iter().find_map(|name| arguments[name].as_str());
+            format!("● {} {}", call.name, one_line(telling.unwrap_or_default()))
+        }
+        Event::ToolResult(result) => {
+            let text = result.text();
+            let trouble = match result.error {
+                Some(_) => text.lines().next()?,
+                None => text
+                    .lines()
+                    .next_back()
+                    .filter(|last| last.starts_with('[') && last.ends_with(']'))?,
+            };
+            format!("  {}", one_line(trouble))
+        }
+        _ => return None,
+    };
+    let depth = std::iter::successors(agent.parent(), |agent| agent.parent()).count();
+    Some(format!("{}{line}", "│ ".repeat(depth)))
+}
+
+/// Text from a model or a command must not drive the terminal.
+pub(crate) fn printable(text: &str) -> String {
+    text.replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), "\u{FFFD}")
+}
+
+fn one_line(text: &str) -> String {
+    let line = text.split_whitespace().collect::<Vec<_>>().join(" ");
+    match line.char_indices().nth(MAX_LINE_CHARS) {
+        Some((cut, _)) => format!("{}…", &line[..cut]),
+        None => line,
+    }
+}

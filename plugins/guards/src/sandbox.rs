@@ -1,0 +1,190 @@
+//! The policy that agents work under. The `World` enforces it.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use kernel::message::UserMessage;
+use kernel::points::{PreStep, StepDecision};
+use kernel::world::{Access, Mode, Policy};
+use kernel::{Agent, Context, Fault, Plugin, Result, ToolContext, async_trait, need};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use services::{Escalation, Launch, Sandbox};
+
+use crate::escalation;
+
+/// Under the user's home folder.
+const CREDENTIALS: &[&str] = &[
+    ".aws",
+    ".azure",
+    ".cargo/credentials",
+    ".cargo/credentials.toml",
+    ".claude/.credentials.json",
+    ".codex/auth.json",
+    ".config/gcloud",
+    ".config/gh",
+    ".docker/config.json",
+    ".dsh/.credentials.yaml",
+    ".dsh/.env",
+    ".git-credentials",
+    ".gnupg",
+    ".jackline",
+    ".kube",
+    ".local/share/keyrings",
+    ".netrc",
+    ".password-store",
+    ".pgpass",
+    ".pypirc",
+    ".ssh",
+    ".vault-token",
+    "Library/Keychains",
+];
+
+pub(crate) struct SandboxPlugin;
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Config {
+    mode: Mode,
+    /// The folder that `workspace-write` grants. By default, the one that the agent works in.
+    workspace_root: Option<PathBuf>,
+    /// More folders that may be written, in any mode.
+    add_dirs: Vec<PathBuf>,
+    /// Hidden paths that may be read after all.
+    allow_read: Vec<PathBuf>,
+    /// More paths to hide, beside Jackline's home and the usual credential folders.
+    hide: Vec<PathBuf>,
+    network: Network,
+}
+
+#[derive(PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum Network {
+    On,
+    Off,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            mode: Mode::WorkspaceWrite,
+            workspace_root: None,
+            add_dirs: Vec::new(),
+            allow_read: Vec::new(),
+            hide: Vec::new(),
+            network: Network::On,
+        }
+    }
+}
+
+impl Plugin for SandboxPlugin {
+    const NAME: &str = "sandbox-policy";
+    const NEEDS: &[&str] = &[need::<Launch>()];
+    type Config = Config;
+
+    async fn apply(&self, ctx: &Context, config: Config) -> Result<()> {
+        let launch = ctx.service::<Launch>()?;
+        let rules = Arc::new(Rules::new(&config, &launch)?);
+        if let Some(private) = rules.exposed_by(rules.root.as_ref().unwrap_or(&launch.workspace)) {
+            ctx.kernel().notice(&format!(
+                "This run is read-only, because its workspace contains {}. \
+                 Start in a project's folder, or grant one with --add-dir.",
+                private.display()
+            ));
+        }
+        ctx.provide::<dyn Sandbox>(rules.clone())?;
+        ctx.on::<dyn PreStep>(rules.clone());
+        ctx.section(10, move |agent| describe(agent, &rules.policy(agent)));
+        Ok(())
+    }
+}
+
+struct Rules {
+    root: Option<PathBuf>,
+    /// Its workspace is a placeholder for each agent's own.
+    base: Policy,
+}
+
+impl Rules {
+    fn new(config: &Config, launch: &Launch) -> Result<Self> {
+        let absolute = |path: &Path| match (path.strip_prefix("~"), &launch.user_home) {
+            (Ok(rest), Some(home)) => home.join(rest),
+            _ => launch.workspace.join(path),
+        };
+        let existing = |path: &PathBuf| {
+            absolute(path).canonicalize().map_err(|error| {
+                Fault::new("CONFIG", format!("cannot grant {}: {error}", path.display()))
+                    .hint("Check the path, or create it first.")
+            })
+        };
+        let credentials =
+            launch.user_home.iter().flat_map(|home| CREDENTIALS.iter().map(|name| home.join(name)));
+        let hidden = credentials.chain(config.hide.iter().map(|path| absolute(path)));
+        // One look is enough for the many that do not exist.
+        let hidden = hidden
+            .map(|path| path.exists().then(|| path.canonicalize().ok()).flatten().unwrap_or(path));
+        let base = Policy {
+            mode: config.mode,
+            workspace: launch.workspace.clone(),
+            writable: config.add_dirs.iter().map(existing).collect::<Result<_>>()?,
+            hidden: [launch.home.clone()]
+                .into_iter()
+                .chain(hidden.filter(|path| *path != launch.home))
+                .collect(),
+            readable: config.allow_read.iter().map(existing).collect::<Result<_>>()?,
+            network: config.network == Network::On,
+        };
+        let root = config.workspace_root.as_ref().map(existing).transpose()?;
+        Ok(Self { root, base })
+    }
+
+    /// A private folder that makes `workspace` too wide to grant: next to it lie shell profiles and
+    /// other files that run unconfined. What the user hides inside a project does not count.
+    fn exposed_by(&self, workspace: &Path) -> Option<&PathBuf> {
+        let is_private = |path: &Path| {
+            *path == self.base.hidden[0] || CREDENTIALS.iter().any(|name| path.ends_with(name))
+        };
+        let mut hidden = self.base.hidden.iter().filter(|_| self.base.mode == Mode::WorkspaceWrite);
+        hidden.find(|path| path.starts_with(workspace) && is_private(path))
+    }
+}
+
+#[async_trait]
+impl Sandbox for Rules {
+    fn policy(&self, agent: &Agent) -> Policy {
+        let workspace = self.root.as_deref().unwrap_or(agent.cwd());
+        let mode =
+            if self.exposed_by(workspace).is_some() { Mode::ReadOnly } else { self.base.mode };
+        Policy { mode, workspace: workspace.into(), ..self.base.clone() }
+    }
+
+    async fn policy_for(&self, cx: &ToolContext, request: &Escalation) -> Result<Policy> {
+        escalation::grant(cx, self.policy(&cx.agent), request).await
+    }
+
+    fn denied(&self, cx: &ToolContext, path: &Path, access: Access) -> String {
+        escalation::note_denial(cx, path, access)
+    }
+}
+
+#[async_trait]
+impl PreStep for Rules {
+    async fn decide(&self, agent: &Agent, _: &[UserMessage]) -> Result<StepDecision> {
+        Ok(agent.keep_informed(SandboxPlugin::NAME, &describe(agent, &self.policy(agent))))
+    }
+}
+
+fn describe(agent: &Agent, policy: &Policy) -> String {
+    let mut limits = String::from(match policy.mode {
+        Mode::ReadOnly => "you can change no files",
+        Mode::WorkspaceWrite => "you can write only in the workspace and temporary folders",
+        Mode::DangerFullAccess => "nothing confines your writes, so take care",
+    });
+    for extra in &policy.writable {
+        limits += &format!("; {} is writable too", extra.display());
+    }
+    if !policy.network {
+        limits += "; there is no network";
+    }
+    format!("Working directory: {}\nSandbox ({}): {limits}.", agent.cwd().display(), policy.mode)
+}

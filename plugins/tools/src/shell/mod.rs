@@ -1,0 +1,223 @@
+//! The `bash` tool. A command that is slow, or leaves something running, goes on as a job.
+
+mod denial;
+mod running;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use kernel::tool::invalid_arguments;
+use kernel::world::{Exit, Policy, Program, WorldError};
+use kernel::{
+    Context, Effect, Fault, Job, JobSpec, Output, Plugin, Result, Tool, ToolContext, World, need,
+};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use services::{Escalation, Sandbox, ShellResult, Spill};
+
+use self::running::Running;
+
+/// Linux refuses a longer argument.
+const MAX_COMMAND_BYTES: usize = 128 * 1024 - 1;
+
+pub(crate) struct ShellPlugin;
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Config {
+    /// How long a command runs before it becomes a background job.
+    timeout_ms: u64,
+    /// The longest that the model may ask for instead.
+    max_timeout_ms: u64,
+    /// How much of each output stream the model is shown.
+    max_output_bytes: usize,
+    /// Turn it off where the model has no job tools: a slow command is then killed.
+    jobs: bool,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self { timeout_ms: 60_000, max_timeout_ms: 600_000, max_output_bytes: 24_000, jobs: true }
+    }
+}
+
+impl Plugin for ShellPlugin {
+    const NAME: &str = "bash-sandbox";
+    const NEEDS: &[&str] = &[need::<dyn World>(), need::<dyn Sandbox>(), need::<dyn Spill>()];
+    type Config = Config;
+
+    async fn apply(&self, ctx: &Context, config: Config) -> Result<()> {
+        let (world, sandbox, spill) = (ctx.service()?, ctx.service()?, ctx.service()?);
+        ctx.tool(Bash { ctx: ctx.clone(), world, sandbox, spill, config })
+    }
+}
+
+struct Bash {
+    ctx: Context,
+    world: Arc<dyn World>,
+    sandbox: Arc<dyn Sandbox>,
+    spill: Arc<dyn Spill>,
+    config: Config,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct BashArgs {
+    command: String,
+    /// A few words on what it is for.
+    #[expect(dead_code, reason = "fronts read it from the log")]
+    description: Option<String>,
+    /// How long to wait before it becomes a background job.
+    #[serde(rename = "timeoutMs")]
+    timeout_ms: Option<f64>,
+    workdir: Option<PathBuf>,
+    /// Start it as a job and return at once.
+    run_in_background: Option<bool>,
+    #[serde(flatten)]
+    escalation: Escalation,
+}
+
+impl Tool for Bash {
+    const NAME: &str = "bash";
+    const DESCRIPTION: &str =
+        "Run a command in a new bash, with no stdin. Directory and variables do not carry over.";
+    type Args = BashArgs;
+
+    fn effect(&self, args: &BashArgs) -> Effect {
+        Effect::Shell { command: args.command.clone(), workdir: args.workdir.clone() }
+    }
+
+    async fn call(&self, cx: &ToolContext, args: BashArgs) -> Result<Output> {
+        check_command(&args.command)?;
+        let policy = self.sandbox.policy_for(cx, &args.escalation).await?;
+        let cwd = cx.agent.resolve(&args.workdir.unwrap_or_default());
+        let in_background = self.config.jobs && args.run_in_background.unwrap_or_default();
+        if in_background {
+            cx.agent.check_room_for_job()?;
+        }
+        let mut running = self.start(cx, &policy, &args.command, cwd.clone()).await?;
+        if in_background {
+            let job = self.adopt(cx, &args.command, running)?;
+            return Ok(as_job(format!("started background job {}", job.id()), &job));
+        }
+
+        let asked = args.timeout_ms.filter(|ms| *ms >= 1.0).map(|ms| ms as u64);
+        let timeout_ms = asked.unwrap_or(self.config.timeout_ms).min(self.config.max_timeout_ms);
+        let waited = tokio::time::timeout(Duration::from_millis(timeout_ms), running.exit());
+        let timed_out =
+            cx.cancel.run_until_cancelled(waited).await.is_some_and(|exit| exit.is_err());
+        if timed_out && self.config.jobs && cx.agent.check_room_for_job().is_ok() {
+            let shown = render(&running.result(), []);
+            let job = self.adopt(cx, &args.command, running)?;
+            let moved = format!(
+                "[still running after {timeout_ms}ms; moved to background job {}]",
+                job.id()
+            );
+            return Ok(as_job(format!("{shown}\n{moved}"), &job));
+        }
+        if timed_out || cx.cancel.is_cancelled() {
+            running.kill();
+        }
+        let exit = running.exit().await;
+        let lingers = running.lingers().await;
+        let result =
+            ShellResult { timed_out, aborted: cx.cancel.is_cancelled(), ..running.result() };
+
+        let mut notes = Vec::new();
+        if let Some((path, access)) = denial::find(&*self.world, &policy, &cwd, &result).await {
+            notes.push(format!("[sandbox: file access denied under {} mode]", policy.mode));
+            notes.push(self.sandbox.denied(cx, &path, access));
+        }
+        if lingers
+            && let Ok(job) = self.adopt(cx, &args.command, running)
+            && self.config.jobs
+        {
+            notes.push(format!(
+                "[it left something running; later output goes to job {}]",
+                job.id()
+            ));
+        }
+        notes.extend(timed_out.then(|| format!("[timed out after {timeout_ms}ms]")));
+        notes.extend(match exit {
+            Exit::Code(0) => None,
+            Exit::Code(code) => Some(format!("[exit code: {code}]")),
+            Exit::Signal(signal) => Some(format!("[killed by signal: {signal}]")),
+        });
+        Ok(Output::text(render(&result, notes)).with_value(result))
+    }
+}
+
+impl Bash {
+    async fn start(
+        &self,
+        cx: &ToolContext,
+        policy: &Policy,
+        command: &str,
+        cwd: PathBuf,
+    ) -> Result<Running> {
+        let env = [
+            ("DSH_SHELL", "1"),
+            ("DSH_SESSION_ID", cx.agent.id()),
+            ("JACKLINE_SESSION_ID", cx.agent.id()),
+        ];
+        let program = Program {
+            argv: vec!["bash".into(), "-c".into(), command.into()],
+            cwd: cwd.clone(),
+            env: env.map(|(name, value)| (name.into(), value.into())).into(),
+        };
+        match self.world.spawn(policy, program).await {
+            Ok(process) => Ok(Running::new(process, &self.spill, self.config.max_output_bytes)),
+            Err(WorldError::Unavailable(fault)) => Err(fault),
+            Err(error) => Err(Fault::new(
+                "SPAWN_FAILED",
+                format!("cannot start bash in {}: {error}", cwd.display()),
+            )),
+        }
+    }
+
+    fn adopt(&self, cx: &ToolContext, command: &str, running: Running) -> Result<Job> {
+        let spec =
+            JobSpec { kind: Self::NAME, label: command.into(), owner: Some(cx.agent.clone()) };
+        self.ctx.start_job(spec, |job| running.serve(job))
+    }
+}
+
+fn check_command(command: &str) -> Result<()> {
+    if command.trim().is_empty() || command.contains('\0') {
+        return Err(invalid_arguments("`command` must be text, and not blank"));
+    }
+    if command.len() > MAX_COMMAND_BYTES {
+        return Err(invalid_arguments("`command` is longer than 128 KiB")
+            .hint("Write it to a file and run that."));
+    }
+    Ok(())
+}
+
+fn as_job(text: String, job: &Job) -> Output {
+    Output::text(text).with_value(json!({"kind": "background", "jobId": job.id()}))
+}
+
+fn render(result: &ShellResult, notes: impl IntoIterator<Item = String>) -> String {
+    let ShellResult { stdout, stderr, .. } = result;
+    let mut text = stdout.text.clone();
+    let mut add_line = |line: &str| {
+        if !text.is_empty() && !text.ends_with('\n') {
+            text.push('\n');
+        }
+        text.push_str(line);
+    };
+    if !stderr.text.is_empty() {
+        add_line("[stderr]");
+        add_line(&stderr.text);
+    } else if stdout.text.is_empty() {
+        add_line("(no output)");
+    }
+    stdout
+        .marker()
+        .into_iter()
+        .chain(stderr.marker())
+        .chain(notes)
+        .for_each(|note| add_line(&note));
+    text
+}

@@ -1,0 +1,16 @@
+# bash alone and a one-line prompt, for small models and for comparisons.
+- insert:
+    - id: session-persistence-jsonl
+    - id: subprocess
+    - id: spill-local
+    - id: llm-deepseek
+    - id: llm-pi-ai
+    - id: agent-default-model
+    - id: llm-replay
+    - id: system-prompt
+      config:
+        persona: You are a coding agent. Use bash to do the task, then answer briefly.
+    - id: sandbox-policy
+    - id: approval
+    - id: bash-sandbox
+      config: { jobs: false, timeoutMs: 600000 }

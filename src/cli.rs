@@ -1,0 +1,136 @@
+//! The command line. Its doc comments are the help text.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand};
+use config::{Override, Sources};
+use kernel::{Fault, Result};
+use serde_json::{Value, json};
+
+/// The code of a fault that exits with 2.
+pub(crate) const USAGE: &str = "USAGE";
+
+const PROFILES: &[(&str, &str)] = &[
+    ("headless", include_str!("../profiles/headless.yml")),
+    ("minimal", include_str!("../profiles/minimal.yml")),
+];
+
+const MODES: [&str; 3] = ["read-only", "workspace-write", "danger-full-access"];
+
+/// A coding agent for runs that nobody watches.
+///
+/// The answer goes to stdout, and all else to stderr. Exit codes: 0 finished, 1 error,
+/// 2 wrong usage, 5 stopped, 130 interrupted.
+#[derive(Parser)]
+#[command(
+    name = "jackline",
+    version,
+    args_conflicts_with_subcommands = true,
+    disable_help_subcommand = true
+)]
+pub(crate) struct Cli {
+    #[command(subcommand)]
+    pub(crate) command: Option<Command>,
+    #[command(flatten)]
+    pub(crate) task: TaskArgs,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// Watch a replayed model fix a small project. Needs no key
+    Demo,
+}
+
+#[derive(Args, Default)]
+pub(crate) struct TaskArgs {
+    /// What to do. `-` reads it from stdin; beside a task, a pipe on stdin is material for it
+    #[arg(value_name = "TASK")]
+    pub(crate) words: Vec<String>,
+    /// Print events as JSON lines instead of the answer
+    #[arg(long)]
+    pub(crate) json: bool,
+    /// Go on with this directory's newest session
+    #[arg(long = "continue", short = 'c', conflicts_with = "session_id")]
+    pub(crate) newest: bool,
+    /// Go on with this session
+    #[arg(long, value_name = "ID")]
+    pub(crate) session_id: Option<String>,
+    /// Play the model's side of a session log through the real tools
+    #[arg(long, value_name = "LOG", conflicts_with = "model")]
+    pub(crate) replay: Option<PathBuf>,
+    /// Print every row and value with its origin, and exit
+    #[arg(long)]
+    pub(crate) dump_config: bool,
+    /// Print the JSON Schema of patch files, and exit
+    #[arg(long)]
+    pub(crate) dump_config_schema: bool,
+    #[command(flatten)]
+    pub(crate) settings: Settings,
+}
+
+/// Flags that shape the config. Each but the first two is sugar for a patch row.
+#[derive(Args, Default)]
+#[command(next_help_heading = "Settings")]
+pub(crate) struct Settings {
+    /// The set of plugins: `headless` (default), `minimal`, or one of your own
+    #[arg(long, value_name = "NAME")]
+    pub(crate) profile: Option<String>,
+    /// A further patch layer; repeatable
+    #[arg(long, value_name = "FILE")]
+    patch: Vec<PathBuf>,
+    /// Such as `deepseek-v4-pro`, `openai/ID` or `ollama/ID`
+    #[arg(long, short, value_name = "[PROVIDER/]ID")]
+    model: Option<String>,
+    /// What tools may write [default: workspace-write]
+    #[arg(long, value_name = "MODE", value_parser = MODES)]
+    permission_mode: Option<String>,
+    /// Let tools write here too; repeatable
+    #[arg(long, value_name = "DIR")]
+    add_dir: Vec<PathBuf>,
+    /// Let tools read this hidden path; repeatable
+    #[arg(long, value_name = "PATH")]
+    allow_read: Vec<PathBuf>,
+    /// Approve commands that match, in advance. `*` is any text within one command; repeatable
+    #[arg(long, value_name = "PATTERN")]
+    allow: Vec<String>,
+    /// Whether commands may use the network [default: on]
+    #[arg(long, value_parser = ["on", "off"], value_name = "SWITCH")]
+    network: Option<String>,
+}
+
+impl Settings {
+    pub(crate) fn sources(&self) -> Result<Sources> {
+        let mut overrides = Vec::new();
+        let mut set = |origin: &str, row, key: &str, value: Value| {
+            if !value.is_null() && value != json!([]) {
+                overrides.push(Override {
+                    origin: origin.into(),
+                    row,
+                    config: json!({key: value}),
+                });
+            }
+        };
+        let paths = |paths: &[PathBuf]| paths.iter().map(|path| path.to_string_lossy()).collect();
+        let inherited_mode =
+            std::env::var("DSH_PERMISSION_MODE").ok().filter(|mode| !mode.is_empty());
+        set("DSH_PERMISSION_MODE", "sandbox-policy", "mode", json!(inherited_mode));
+        set("--permission-mode", "sandbox-policy", "mode", json!(self.permission_mode));
+        set("--add-dir", "sandbox-policy", "addDirs", paths(&self.add_dir));
+        set("--allow-read", "sandbox-policy", "allowRead", paths(&self.allow_read));
+        set("--network", "sandbox-policy", "network", json!(self.network));
+        set("--allow", "approval", "allow", json!(self.allow));
+        if let Some(choice) = &self.model {
+            let (provider, model) =
+                choice.split_once('/').map_or((None, &**choice), |(a, b)| (Some(a), b));
+            if model.is_empty() || provider == Some("") {
+                return Err(Fault::new(USAGE, format!("--model {choice:?} is incomplete"))
+                    .hint("Write PROVIDER/ID, such as `deepseek/deepseek-flash`."));
+            }
+            set("--model", "agent-default-model", "provider", json!(provider));
+            set("--model", "agent-default-model", "model", json!(model));
+            set("--model", "agent-default-model", "remember", json!(true));
+        }
+        let profile = self.profile.clone().unwrap_or_else(|| "headless".into());
+        Ok(Sources { profile, shipped: PROFILES, patches: self.patch.clone(), overrides })
+    }
+}

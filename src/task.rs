@@ -1,0 +1,93 @@
+//! `jackline TASK`, and the flags that print the config instead.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use clap::CommandFactory;
+use config::{Config, Override, Sources};
+use headless::{Console, Session, Task};
+use kernel::{Catalog, Fault, Result, closest};
+use serde_json::json;
+
+use crate::app;
+use crate::cli::{Cli, TaskArgs, USAGE};
+
+pub(crate) async fn run(
+    mut args: TaskArgs,
+    catalog: Catalog,
+    console: &Arc<Console>,
+) -> Result<u8> {
+    if args.settings.profile.is_none() && args.words.first().is_some_and(|word| word == "headless")
+    {
+        args.settings.profile = Some(args.words.remove(0));
+    }
+    let mut sources = args.settings.sources()?;
+    sources.overrides.extend(args.replay.as_deref().map(replay_of));
+    if args.dump_config || args.dump_config_schema {
+        return dump(&args, &sources, &catalog, console);
+    }
+    let (messages, reads_stdin) = messages(&args)?;
+    let session = match args.session_id {
+        Some(id) => Session::Id(id),
+        None if args.newest => Session::Newest,
+        None => Session::New,
+    };
+    let launch = app::launch_here()?;
+    let task = Task { messages, cwd: launch.workspace.clone(), session, reads_stdin };
+    app::with_rows(catalog, launch, sources, console, async |front| front.run(task).await).await
+}
+
+pub(crate) fn replay_of(log: &Path) -> Override {
+    Override {
+        origin: "--replay".into(),
+        row: "llm-replay",
+        config: json!({"log": log.to_string_lossy()}),
+    }
+}
+
+fn dump(args: &TaskArgs, sources: &Sources, catalog: &Catalog, console: &Console) -> Result<u8> {
+    let config = Config::load(sources, &app::launch_here()?, catalog)?;
+    config.warnings().iter().for_each(|warning| console.say(&format!("Note: {warning}")));
+    let text = if args.dump_config {
+        config.dump(catalog)?
+    } else {
+        format!("{:#}", config.schema(catalog))
+    };
+    console.print(text.trim_end());
+    console.check_stdout().map(|()| 0)
+}
+
+/// What the user asks, and whether stdin is still there to be read.
+fn messages(args: &TaskArgs) -> Result<(Vec<String>, bool)> {
+    let (messages, reads_stdin) = match (&args.words[..], &args.replay) {
+        ([], Some(log)) => (models::recorded_task(log)?, false),
+        ([], None) => (vec![headless::read_task(false)?], false),
+        ([dash], _) if dash == "-" => (vec![headless::read_task(true)?], false),
+        (words, _) => {
+            refuse_typo(words)?;
+            (vec![words.join(" ")], true)
+        }
+    };
+    if messages.iter().all(|message| message.trim().is_empty()) {
+        return Err(Fault::new(USAGE, "the task is blank").hint(
+            "Try `jackline \"fix the failing test\"`, or `jackline demo`. --help lists the rest.",
+        ));
+    }
+    Ok((messages, reads_stdin))
+}
+
+/// A lone word close to a subcommand is a slip, not a task to pay for.
+fn refuse_typo(words: &[String]) -> Result<()> {
+    let [word] = words else { return Ok(()) };
+    if word.contains(char::is_whitespace) || std::env::args_os().any(|argument| argument == "--") {
+        return Ok(());
+    }
+    let cli = Cli::command();
+    let commands =
+        cli.get_subcommands().map(|command| command.get_name()).chain(["help", "version"]);
+    let Some(meant) = closest(word, commands) else { return Ok(()) };
+    let dashes = if cli.find_subcommand(meant).is_some() { "" } else { "--" };
+    Err(Fault::new(USAGE, format!("`{word}` looks like a command, not a task")).hint(format!(
+        "Did you mean `jackline {dashes}{meant}`? To run it as a task: `jackline -- {word}`."
+    )))
+}

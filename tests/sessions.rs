@@ -1,0 +1,79 @@
+//! Sessions on disk, and going on with them.
+
+use std::os::unix::fs::PermissionsExt;
+
+use serde_json::Value;
+use testkit::{FakeModel, Run, assert_contains};
+
+use crate::{bash, done, project};
+
+#[test]
+fn continue_takes_this_directorys_newest_session_and_extends_its_request() {
+    let project = project().with_files([("sub/file", "")]);
+    let model = FakeModel::serve([done(), bash("echo 42"), done(), done(), done()]);
+    project.run(&model, &["the older task"]).assert_exit(0);
+    project.run(&model, &["the newer task"]).assert_exit(0);
+    Run::of(project.command(&model).current_dir(project.path("sub")).arg("a task elsewhere"))
+        .assert_exit(0);
+
+    project.run(&model, &["--continue", "go on"]).assert_exit(0);
+
+    let (before, resumed) = (model.request(2), model.request(4));
+    assert_eq!(resumed.user_texts(), ["the newer task", "go on"]);
+    assert!(resumed.messages().starts_with(before.messages()));
+    assert_eq!(
+        (resumed.system(), &resumed.body["tools"]),
+        (before.system(), &before.body["tools"])
+    );
+}
+
+#[test]
+fn a_session_resumes_by_id_but_only_in_its_own_directory() {
+    let project = project().with_files([("sub/file", "")]);
+    let model = FakeModel::serve([done(), done(), done()]);
+    let first = project.run(&model, &["--json", "the first task"]).json();
+    let id = first[0]["sessionId"].as_str().unwrap();
+    project.run(&model, &["another task"]).assert_exit(0);
+
+    let elsewhere = Run::of(project.command(&model).current_dir(project.path("sub")).args([
+        "--session-id",
+        id,
+        "go on",
+    ]));
+    project.run(&model, &["--session-id", id, "go on"]).assert_exit(0).assert_stderr(id);
+
+    elsewhere.assert_exit(1).assert_stderr("Resume it from there");
+    assert_eq!(model.request(2).user_texts(), ["the first task", "go on"]);
+}
+
+#[test]
+fn with_nothing_to_resume_the_error_says_what_to_do() {
+    let (project, model) = (project(), FakeModel::serve([]));
+
+    project
+        .run(&model, &["--continue", "go on"])
+        .assert_exit(1)
+        .assert_stderr("Leave out --continue");
+    project
+        .run(&model, &["--session-id", "../x", "go on"])
+        .assert_exit(1)
+        .assert_stderr("there is no session");
+}
+
+#[test]
+fn the_log_is_private_versioned_and_only_appended_to() {
+    let (project, model) = (project(), FakeModel::serve([done(), done()]));
+    project.run(&model, &["the task"]).assert_exit(0);
+    let log = &project.logs()[0];
+    let before = project.read(log);
+
+    project.run(&model, &["--continue", "go on"]).assert_exit(0);
+
+    let after = project.read(log);
+    assert!(after.starts_with(&before));
+    assert_contains!(after.lines().next().unwrap(), r#"{"type":"session","version":1,"#);
+    for (seq, line) in after.lines().skip(1).enumerate() {
+        assert_eq!(serde_json::from_str::<Value>(line).unwrap()["seq"], seq);
+    }
+    assert_eq!(log.metadata().unwrap().permissions().mode() & 0o777, 0o600);
+}
