@@ -302,6 +302,16 @@ fn caches_are_writable_even_before_they_exist_but_programs_and_settings_are_not(
 }
 
 #[test]
+fn pnpm_is_pointed_at_its_store_only_in_a_project_that_uses_it() {
+    let project = project();
+    let store = || results(&project, as_is, [bash("echo ${npm_config_store_dir-unset}")]);
+
+    assert_eq!(store()[0].trim(), "unset");
+    project.write("pnpm-lock.yaml", "");
+    assert!(store()[0].trim().ends_with("/pnpm/store"));
+}
+
+#[test]
 fn a_link_planted_in_place_of_a_cache_grants_nothing() {
     let project = project().with_files([("../data/a.txt", ""), ("cargo/.keep", "")]);
     symlink("../../data", project.path("cargo/registry")).unwrap();
@@ -332,7 +342,7 @@ fn cargo_npm_and_python_work_unchanged() {
     let toolchain = std::path::Path::new(env!("CARGO")).parent().unwrap().display();
     let python = "import multiprocessing, os, pty, tempfile
 os.write(pty.openpty()[1], b'x')
-os.rename(tempfile.mkstemp(dir='js')[1], 'moved')
+os.rename(tempfile.mkstemp()[1], 'moved')
 print(multiprocessing.Pool(1).map(abs, [-1]))";
 
     let [cargo, npm, python] = results(
@@ -400,7 +410,7 @@ mod linux {
             "connect.py",
             "import os, socket, sys
 own = socket.socket(socket.AF_UNIX)
-own.bind(os.environ['TMPDIR'] + '/own')
+own.bind(os.environ['TMPDIR'] + f'/own{os.getpid()}')
 own.listen()
 for kind, address in ('own', own.getsockname()), ('path', sys.argv[1]), ('abstract', '\\0' + sys.argv[1]):
     if socket.socket(socket.AF_UNIX).connect_ex(address) == 0:
@@ -417,9 +427,15 @@ for kind, address in ('own', own.getsockname()), ('path', sys.argv[1]), ('abstra
             |command| command.env("TMPDIR", &folder),
             [bash(&format!("python3 connect.py {path}"))],
         );
+        let [granted] = results(
+            &project,
+            |command| command.env("TMPDIR", &folder).args(["--add-dir", &folder]),
+            [bash(&format!("python3 connect.py {path}"))],
+        );
         fs::remove_dir_all(folder).unwrap();
 
         assert_contains!(reached, "own");
+        assert_contains!(granted, "own\npath");
         assert_eq!(reached.contains("path"), !confines("Unix sockets"), "{reached}");
         assert_eq!(reached.contains("abstract"), !confines("abstract sockets"), "{reached}");
     }

@@ -11,6 +11,7 @@ pub mod linux;
 pub mod seatbelt;
 
 use std::collections::HashMap;
+use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 use std::sync::Once;
 
@@ -52,6 +53,7 @@ impl Surroundings {
 
 pub struct Sandbox {
     pub grants: Grants,
+    workspace: PathBuf,
     caches: Vec<Cache>,
     caches_created: Once,
 }
@@ -72,10 +74,10 @@ impl Sandbox {
             for path in &policy.readable {
                 grants.reveal(path, Level::Read);
             }
-            let named = policy.writable.iter().chain([&policy.workspace]);
-            grants.sockets = named.filter(|path| grants.wholly_writable(path)).cloned().collect();
+            let named = policy.writable.iter().filter(|path| grants.wholly_writable(path));
+            grants.sockets = named.filter(|path| has_socket(path)).cloned().collect();
         }
-        Self { grants, caches, caches_created: Once::new() }
+        Self { grants, workspace: policy.workspace.clone(), caches, caches_created: Once::new() }
     }
 
     /// A command cannot create a cache itself, since the folder above is closed to it. Only
@@ -85,8 +87,12 @@ impl Sandbox {
             let programs = paths_in("PATH");
             let mut installed = HashMap::new();
             for cache in self.caches.iter().filter(|cache| !cache.path.exists()) {
-                let is_on_path = || programs.iter().any(|bin| bin.join(cache.tool).exists());
-                if *installed.entry(cache.tool).or_insert_with(is_on_path) {
+                // Projects often bring their own `mvnw` or `gradlew`.
+                let is_there = || {
+                    programs.iter().any(|bin| bin.join(cache.tool).exists())
+                        || self.workspace.join(format!("{}w", cache.tool)).exists()
+                };
+                if *installed.entry(cache.tool).or_insert_with(is_there) {
                     // The tool will say so itself if it cannot do without.
                     let _ = cache.create();
                 }
@@ -130,7 +136,18 @@ fn grant_work(grants: &mut Grants, policy: &Policy, around: &Surroundings) -> Ve
         offer(&folder);
     }
     let granted = |cache: Cache| Some(Cache { path: offer(&cache.path)?, ..cache });
-    caches::all(around.user_home.as_deref()).into_iter().filter_map(granted).collect()
+    let caches = caches::all(around.user_home.as_deref());
+    let caches: Vec<_> = caches.into_iter().filter_map(granted).collect();
+    grants.env = caches::settings(&caches, &policy.workspace);
+    caches
+}
+
+/// Whether this is a socket, or a folder with one in it. No other folder is opened for sockets,
+/// because Landlock refuses to move a file to where it would gain a right.
+fn has_socket(path: &Path) -> bool {
+    let entries = path.read_dir().into_iter().flatten().flatten().map(|entry| entry.file_type());
+    let mut kinds = entries.chain([path.metadata().map(|metadata| metadata.file_type())]);
+    kinds.any(|kind| kind.is_ok_and(|kind| kind.is_socket()))
 }
 
 /// Gives commands a private temporary folder when the usual one is closed to them.

@@ -46,6 +46,7 @@ impl Spawners {
             let _ = fs::DirBuilder::new().mode(0o700).create(scratch);
             env.insert("TMPDIR".into(), scratch.into());
         }
+        env.extend(grants.env.iter().map(|(name, path)| (name.into(), path.into())));
         env.extend(added.into_iter().map(|(name, value)| (name.into(), value.into())));
 
         env::set_current_dir(&cwd)

@@ -6,6 +6,8 @@ use std::{fs, io};
 
 use super::path_in;
 
+const PNPM_STORE: [&str; 2] = ["pnpm_config_store_dir", "npm_config_store_dir"];
+
 pub struct Cache {
     /// The program whose presence makes the cache worth creating.
     pub tool: &'static str,
@@ -22,6 +24,15 @@ impl Cache {
             None => fs::create_dir_all(&self.path),
         }
     }
+}
+
+/// Unless told where its store is, pnpm tries to write in its `bin` folder, and on failing starts a
+/// new store in the project. Other projects are spared the variables, about which npm warns.
+pub fn settings(granted: &[Cache], workspace: &Path) -> Vec<(String, PathBuf)> {
+    let uses_pnpm = workspace.ancestors().any(|folder| folder.join("pnpm-lock.yaml").exists());
+    let store = granted.iter().find(|cache| cache.tool == "pnpm" && cache.path.ends_with("store"));
+    let variables = |store: &Cache| PNPM_STORE.map(|name| (name.into(), store.path.clone()));
+    store.filter(|_| uses_pnpm).into_iter().flat_map(variables).collect()
 }
 
 pub fn all(home: Option<&Path>) -> Vec<Cache> {
@@ -45,7 +56,7 @@ pub fn all(home: Option<&Path>) -> Vec<Cache> {
         ("cargo", path_in("CARGO_TARGET_DIR")),
         ("npm", npm.or(under(&home, ".npm"))),
         ("npm", under(&cache, "node-gyp")),
-        ("pnpm", under(&pnpm, "store")),
+        ("pnpm", PNPM_STORE.into_iter().find_map(path_in).or(under(&pnpm, "store"))),
         ("pnpm", under(&cache, "pnpm")),
         ("yarn", path_in("YARN_CACHE_FOLDER").or(under(&cache, "yarn"))),
         ("yarn", under(&home, ".yarn/berry")),
@@ -54,12 +65,11 @@ pub fn all(home: Option<&Path>) -> Vec<Cache> {
         ("go", path_in("GOCACHE").or(under(&cache, "go-build"))),
         ("go", path_in("GOMODCACHE").or(under(&go, "pkg/mod"))),
         ("go", under(&go, "pkg/sumdb")),
-        // Projects often bring their own Maven or Gradle, and need only Java.
-        ("java", under(&home, ".m2/repository")),
-        ("java", under(&home, ".m2/wrapper")),
+        ("mvn", under(&home, ".m2/repository")),
+        ("mvn", under(&home, ".m2/wrapper")),
     ];
     let gradle = ["caches", "wrapper", "daemon", "native", "notifications", "workers", ".tmp"]
-        .map(|name| ("java", under(&gradle, name)));
+        .map(|name| ("gradle", under(&gradle, name)));
     let locks =
         [".package-cache", ".package-cache-mutate"].map(|name| ("cargo", under(&cargo, name)));
 

@@ -23,11 +23,19 @@ pub struct Grants {
     pub sockets: Vec<PathBuf>,
     /// A private folder that stands in for `TMPDIR`.
     pub scratch: Option<PathBuf>,
+    /// Variables that lead tools to what is granted.
+    pub env: Vec<(String, PathBuf)>,
 }
 
 impl Grants {
     pub fn new(network: bool) -> Self {
-        Self { rules: BTreeMap::new(), network, sockets: Vec::new(), scratch: None }
+        Self {
+            rules: BTreeMap::new(),
+            network,
+            sockets: Vec::new(),
+            scratch: None,
+            env: Vec::new(),
+        }
     }
 
     pub fn set(&mut self, path: PathBuf, level: Level) {
