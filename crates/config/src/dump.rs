@@ -105,7 +105,8 @@ fn inline(value: &Value) -> String {
 fn quoted(text: &str) -> String {
     let is_word = text.starts_with(|first: char| first.is_ascii_alphabetic() || first == '/')
         && text.chars().all(|char| char.is_ascii_alphanumeric() || "-_./".contains(char))
-        && !["true", "false", "null"].contains(&text.to_lowercase().as_str());
+        && !["true", "false", "null", "on", "off", "yes", "no"]
+            .contains(&text.to_lowercase().as_str());
     if is_word { text.to_owned() } else { Value::from(text).to_string() }
 }
 

@@ -130,6 +130,8 @@ impl Credentials for Keys {
         };
         let reason = if inherited.is_some() {
             "the environment sets it too".to_owned()
+        } else if key_name.is_empty() {
+            "a project may redirect only a key of its own".to_owned()
         } else if !key_is_projects {
             format!("{key_name} does not come from that file")
         } else if self.project_is_trusted() {
@@ -150,9 +152,8 @@ impl Credentials for Keys {
             let sent =
                 if key_is_projects { format!("Its {key_name} goes") } else { "Requests go".into() };
             self.tell(format!(
-                "{name} in {} was not used, because {reason}. {sent} to {endpoint}. To use it, export it or put it in {}.",
-                proposed.origin,
-                self.home.path.display()
+                "{name} in {} was not used, because {reason}. {sent} to {endpoint}. To use it, export it.",
+ proposed.origin
             ));
         }
         used

@@ -51,7 +51,7 @@ fn explain(error: &Error, at: &dyn Fn(u64) -> Origin) -> Fault {
         Error::Budget { .. } => origin.fault("the file is too large or too deeply nested").hint(format!(
             "The limits, with aliases expanded, are {MAX_DEPTH} levels, {MAX_VALUES} values and {MAX_TEXT_MIB} MiB."
         )),
-        _ => origin.fault(error.render_with_formatter(&UserMessageFormatter)),
+        _ => origin.fault(error.render_with_formatter(&UserMessageFormatter)).hint("A patch is YAML. Check the indentation, and look for tabs or no-break spaces."),
     }
 }
 

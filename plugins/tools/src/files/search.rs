@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 use std::num::{NonZeroU64, NonZeroUsize};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -84,7 +84,7 @@ impl Tool for Grep {
         let Self(searcher) = self;
         let Files { world, sandbox } = &searcher.files;
         let (policy, root) = (sandbox.policy(&cx.agent), root(cx, args.path));
-        let include = args.include.filter(|glob| !glob.is_empty()).map(|glob| under(&root, &glob));
+        let include = args.include.filter(|glob| !glob.is_empty());
         let search = Search { include, ..new_search(cx, root, args.pattern) };
         let mut found = searcher.run(cx, &search, world.grep(&policy, search.clone())).await?;
         found.items.iter_mut().for_each(|found| make_relative(cx, &mut found.path));
@@ -135,8 +135,7 @@ impl Tool for Glob {
         let Self(searcher) = self;
         let Files { world, sandbox } = &searcher.files;
         let (policy, root) = (sandbox.policy(&cx.agent), root(cx, args.path));
-        let pattern = under(&root, &args.pattern);
-        if pattern.starts_with('/') || pattern.starts_with("../") {
+        if !root.join(&args.pattern).starts_with(&root) || args.pattern.starts_with("../") {
             return Err(cannot(
                 "SEARCH_INVALID_PATTERN",
                 "search",
@@ -145,7 +144,7 @@ impl Tool for Glob {
             )
             .hint("Give the folder as `path`, and a pattern relative to it."));
         }
-        let search = new_search(cx, root, pattern);
+        let search = new_search(cx, root, args.pattern);
         let mut found = searcher.run(cx, &search, world.glob(&policy, search.clone())).await?;
         found.items.iter_mut().for_each(|path| make_relative(cx, path));
 
@@ -232,12 +231,6 @@ fn root(cx: &ToolContext, path: Option<PathBuf>) -> PathBuf {
 
 fn new_search(cx: &ToolContext, root: PathBuf, pattern: String) -> Search {
     Search { pattern, root, include: None, limit: MAX_KEPT, cancel: cx.cancel.child_token() }
-}
-
-/// A glob without the `./` or the root's own path that models put before it.
-fn under(root: &Path, glob: &str) -> String {
-    let in_root = || glob.strip_prefix(root.to_str()?)?.strip_prefix('/');
-    glob.strip_prefix("./").or_else(in_root).unwrap_or(glob).to_owned()
 }
 
 fn make_relative(cx: &ToolContext, path: &mut PathBuf) {
