@@ -46,6 +46,21 @@ fn each_request_extends_the_one_before_byte_for_byte_across_a_resume() {
 }
 
 #[test]
+fn a_long_reply_arrives_whole_whether_or_not_its_words_need_escapes() {
+    let text = r#"one two "three" four\ five  six  семь "} eight "#.repeat(200) + "end";
+    for protocol in Protocol::ALL {
+        let project = speaking(protocol);
+        let model = FakeModel::serve([Reply::text(&text).thinking(&text)]);
+
+        let run = project.run(&model, &["go"]);
+
+        assert_eq!(run.assert_exit(0).stdout.trim_end(), text);
+        let blocks = &project.events("assistant/message")[0]["message"]["blocks"];
+        assert_eq!(blocks[0]["reasoning"]["text"], text);
+    }
+}
+
+#[test]
 fn a_run_keeps_its_connection() {
     let model = FakeModel::serve([bash("true"), bash("true"), Reply::text("Done.")]);
 

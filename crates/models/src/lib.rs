@@ -12,6 +12,7 @@ mod provider;
 mod rows;
 mod settings;
 mod sse;
+mod stencil;
 mod stream;
 mod wire;
 

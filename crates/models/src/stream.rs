@@ -7,7 +7,8 @@ use kernel::model::{Delta, ErrorKind, ModelError, Reply, Sink};
 use crate::failure;
 use crate::http::Response;
 use crate::sse::Splitter;
-use crate::wire::Reader;
+use crate::stencil::Stencil;
+use crate::wire::{Reader, Seen};
 
 const MIB: usize = 1024 * 1024;
 /// Several times what the largest output limit allows.
@@ -27,7 +28,13 @@ pub async fn read(
         content_bytes.store(content_bytes.load(Relaxed) + text.len(), Relaxed);
         sink(delta);
     };
-    let mut events = Events { splitter: Splitter::default(), reader, count: 0, has_ended: false };
+    let mut events = Events {
+        splitter: Splitter::default(),
+        stencil: Stencil::default(),
+        reader,
+        count: 0,
+        has_ended: false,
+    };
     let (mut opening, mut stream_bytes) = (Vec::new(), 0);
     while !events.has_ended {
         let Some(chunk) = response.chunk().await? else {
@@ -57,6 +64,7 @@ pub async fn read(
 
 struct Events {
     splitter: Splitter,
+    stencil: Stencil,
     reader: Box<dyn Reader>,
     count: usize,
     has_ended: bool,
@@ -65,9 +73,21 @@ struct Events {
 impl Events {
     fn feed(&mut self, chunk: &[u8], sink: Sink<'_>) -> Result<(), ModelError> {
         self.splitter.feed(chunk, |data| {
+            if self.has_ended {
+                return Ok(());
+            }
             self.count += 1;
+            if let Some(delta) = self.stencil.read(data) {
+                self.reader.again(delta);
+                sink(delta);
+                return Ok(());
+            }
             let data = str::from_utf8(data).map_err(|_| malformed("the stream is not UTF-8"))?;
-            self.has_ended = self.has_ended || self.reader.event(data, sink)?;
+            match self.reader.event(data, sink)? {
+                Seen::Only(delta) => self.stencil.cut(data, delta),
+                Seen::Other => self.stencil.forget(),
+                Seen::End => self.has_ended = true,
+            }
             Ok(())
         })
     }

@@ -14,7 +14,7 @@ use kernel::message::Message;
 use kernel::model::Effort;
 use serde_json::Value;
 
-pub use self::reading::Reader;
+pub use self::reading::{Reader, Seen};
 use crate::settings::{Api, Dialect};
 
 /// All that decides how a conversation is encoded, apart from its prompt.

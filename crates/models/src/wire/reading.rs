@@ -6,18 +6,28 @@ use std::borrow::Cow;
 use std::fmt;
 use std::ops::Deref;
 
-use kernel::model::{ErrorKind, Finish, ModelError, Reply, Sink, Usage};
+use kernel::model::{Delta, ErrorKind, Finish, ModelError, Reply, Sink, Usage};
 use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
 use serde::de::{MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 pub trait Reader: Send {
-    /// Takes one event's data, and says whether it is the stream's last.
-    fn event(&mut self, data: &str, sink: Sink<'_>) -> Result<bool, ModelError>;
+    /// Takes one event's data.
+    fn event<'a>(&mut self, data: &'a str, sink: Sink<'_>) -> Result<Seen<'a>, ModelError>;
+
+    /// Takes an event that is the last [`Seen::Only`] again, with other text.
+    fn again(&mut self, delta: Delta<'_>);
 
     /// The reply, if the server said that it was whole.
     fn finish(self: Box<Self>) -> Option<Reply>;
+}
+
+pub enum Seen<'a> {
+    /// The event did nothing but add this, which is a slice of its data.
+    Only(Delta<'a>),
+    Other,
+    End,
 }
 
 pub fn parse<'a, T: Deserialize<'a>>(data: &'a str) -> Result<T, ModelError> {
@@ -78,6 +88,16 @@ pub fn text_of(value: &Value) -> String {
 /// [`text_of`] a field, borrowed from the event wherever it can be.
 #[derive(Default)]
 pub struct Text<'a>(Cow<'a, str>);
+
+impl<'a> Text<'a> {
+    /// For an event that added this text and did nothing else.
+    pub fn only(&self, kind: fn(&'a str) -> Delta<'a>) -> Seen<'a> {
+        match self.0 {
+            Cow::Borrowed(text) => Seen::Only(kind(text)),
+            Cow::Owned(_) => Seen::Other,
+        }
+    }
+}
 
 impl Deref for Text<'_> {
     type Target = str;

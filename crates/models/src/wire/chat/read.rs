@@ -9,7 +9,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json};
 
 use crate::failure;
-use crate::wire::reading::{Reader, Text, finish_of, inclusive_usage, parse};
+use crate::wire::reading::{Reader, Seen, Text, finish_of, inclusive_usage, parse};
 use crate::wire::writing::set_if_any;
 
 #[derive(Default)]
@@ -72,14 +72,15 @@ struct Function<'a> {
 }
 
 impl Reader for Stream {
-    fn event(&mut self, data: &str, sink: Sink<'_>) -> Result<bool, ModelError> {
+    fn event<'a>(&mut self, data: &'a str, sink: Sink<'_>) -> Result<Seen<'a>, ModelError> {
         if data == "[DONE]" {
-            return Ok(true);
+            return Ok(Seen::End);
         }
         let Chunk { choices: choice, usage, error } = parse(data)?;
         if error.is_some() {
             return Err(failure::in_stream(&parse(data)?));
         }
+        let seen = choice.delta.as_ref().map_or(Seen::Other, Change::seen);
         if let Some(change) = choice.delta {
             self.extend(change, sink);
         }
@@ -90,7 +91,16 @@ impl Reader for Stream {
             self.usage =
                 inclusive_usage(&usage, "prompt_tokens", "completion_tokens").or(self.usage);
         }
-        Ok(false)
+        Ok(seen)
+    }
+
+    fn again(&mut self, delta: Delta<'_>) {
+        match delta {
+            Delta::Text(text) => self.text.push_str(text),
+            Delta::Reasoning(text) => self.reasoning.push_str(text),
+            // A call's fragment is never `Seen::Only`: it might begin another call.
+            Delta::Arguments(_) => {}
+        }
     }
 
     fn finish(self: Box<Self>) -> Option<Reply> {
@@ -107,6 +117,21 @@ impl Reader for Stream {
         }
         blocks.extend(self.calls.into_iter().map(|(_, call)| Block::Call(call)));
         Some(Reply { blocks, finish: self.finish?, usage: self.usage })
+    }
+}
+
+impl<'a> Change<'a> {
+    fn seen(&self) -> Seen<'a> {
+        if self.tool_calls.is_some() || self.reasoning_details.is_some() {
+            return Seen::Other;
+        }
+        let Self { content, reasoning_content, reasoning, refusal, .. } = self;
+        match [content, reasoning_content, reasoning, refusal].map(|text| !text.is_empty()) {
+            [true, false, false, false] => content.only(Delta::Text),
+            [false, true, false, false] => reasoning_content.only(Delta::Reasoning),
+            [false, false, true, false] => reasoning.only(Delta::Reasoning),
+            _ => Seen::Other,
+        }
     }
 }
 

@@ -6,11 +6,13 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::failure;
-use crate::wire::reading::{Reader, Text, finish_of, parse, text_of};
+use crate::wire::reading::{Reader, Seen, Text, finish_of, parse, text_of};
 
 #[derive(Default)]
 pub struct Stream {
     drafts: Vec<Draft>,
+    /// The place of the draft that grew last.
+    growing: usize,
     finish: Finish,
     usage: Option<Usage>,
     has_stopped: bool,
@@ -50,17 +52,19 @@ struct Change<'a> {
 }
 
 impl Reader for Stream {
-    fn event(&mut self, data: &str, sink: Sink<'_>) -> Result<bool, ModelError> {
+    fn event<'a>(&mut self, data: &'a str, sink: Sink<'_>) -> Result<Seen<'a>, ModelError> {
         // Gateways that translate from chat completions may pass its last line on.
         if data == "[DONE]" {
-            return Ok(true);
+            return Ok(Seen::End);
         }
         let event: Event = parse(data)?;
         if event.error.is_some() || &*event.kind == "error" {
             return Err(failure::in_stream(&parse(data)?));
         }
         match (&*event.kind, &event.delta) {
-            ("content_block_delta", Some(change)) => self.extend(event.index, change, sink),
+            ("content_block_delta", Some(change)) => {
+                return Ok(self.extend(event.index, change, sink));
+            }
             ("content_block_start", _) => {
                 self.open(event.index, *event.content_block.unwrap_or_default());
             }
@@ -74,11 +78,18 @@ impl Reader for Stream {
             ("message_stop", _) => self.has_stopped = true,
             _ => {}
         }
-        Ok(self.has_stopped)
+        Ok(if self.has_stopped { Seen::End } else { Seen::Other })
+    }
+
+    fn again(
+        &mut self,
+        (Delta::Text(text) | Delta::Reasoning(text) | Delta::Arguments(text)): Delta<'_>,
+    ) {
+        self.drafts[self.growing].streamed.push_str(text);
     }
 
     fn finish(self: Box<Self>) -> Option<Reply> {
-        let Self { drafts, finish, usage, has_stopped } = *self;
+        let Self { drafts, finish, usage, has_stopped, .. } = *self;
         let blocks = drafts.into_iter().filter_map(|draft| draft.into_block(finish)).collect();
         has_stopped.then_some(Reply { blocks, finish, usage })
     }
@@ -91,24 +102,33 @@ impl Stream {
         self.drafts.push(Draft { index, start, streamed, signature });
     }
 
-    fn extend(&mut self, index: Option<u64>, change: &Change, sink: Sink<'_>) {
-        let is_meant = |draft: &&mut Draft| index.is_none() || draft.index == index;
-        let Some(draft) = self.drafts.iter_mut().rfind(is_meant) else {
+    fn extend<'a>(&mut self, index: Option<u64>, change: &Change<'a>, sink: Sink<'_>) -> Seen<'a> {
+        self.growing = match self.drafts.iter().rposition(|it| index.is_none() || it.index == index)
+        {
+            Some(place) => place,
+            None if change.text.is_empty() => return Seen::Other,
             // Prose is kept even if its block was never announced.
-            if !change.text.is_empty() {
+            None => {
                 self.open(index, json!({"type": "text"}));
-                self.extend(index, change, sink);
+                self.drafts.len() - 1
             }
-            return;
         };
-        let (fragment, delta) = match change {
-            Change { text, .. } if !text.is_empty() => (text, Delta::Text(text)),
-            Change { thinking: text, .. } if !text.is_empty() => (text, Delta::Reasoning(text)),
-            Change { partial_json: text, .. } if !text.is_empty() => (text, Delta::Arguments(text)),
-            Change { signature, .. } => return draft.signature.push_str(signature),
+        let (delta, seen) = match change {
+            Change { text, .. } if !text.is_empty() => (Delta::Text(text), text.only(Delta::Text)),
+            Change { thinking: text, .. } if !text.is_empty() => {
+                (Delta::Reasoning(text), text.only(Delta::Reasoning))
+            }
+            Change { partial_json: text, .. } if !text.is_empty() => {
+                (Delta::Arguments(text), text.only(Delta::Arguments))
+            }
+            Change { signature, .. } => {
+                self.drafts[self.growing].signature.push_str(signature);
+                return Seen::Other;
+            }
         };
-        draft.streamed.push_str(fragment);
+        self.again(delta);
         sink(delta);
+        seen
     }
 
     /// Each count that is given replaces the one before.

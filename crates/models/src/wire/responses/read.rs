@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::failure;
-use crate::wire::reading::{Reader, Text, finish_of, inclusive_usage, parse, text_of};
+use crate::wire::reading::{Reader, Seen, Text, finish_of, inclusive_usage, parse, text_of};
 use crate::wire::writing::set_if_any;
 
 pub struct Stream {
@@ -27,29 +27,40 @@ struct Event<'a> {
 }
 
 impl Reader for Stream {
-    fn event(&mut self, data: &str, sink: Sink<'_>) -> Result<bool, ModelError> {
+    fn event<'a>(&mut self, data: &'a str, sink: Sink<'_>) -> Result<Seen<'a>, ModelError> {
         if data == "[DONE]" {
-            return Ok(true);
+            return Ok(Seen::End);
         }
         let Event { kind, delta, item, response, error } = parse(data)?;
-        match &*kind {
+        let (shown, seen) = match &*kind {
             kind if kind == "error" || error.is_some() => {
                 return Err(failure::in_stream(&parse(data)?));
             }
-            "response.output_item.done" => self.items.extend(item.map(|item| *item)),
+            "response.output_item.done" => {
+                self.items.extend(item.map(|item| *item));
+                return Ok(Seen::Other);
+            }
             "response.completed" | "response.incomplete" | "response.failed" => {
                 self.reply = Some(self.conclude(&kind, &response.unwrap_or_default())?);
+                return Ok(Seen::End);
             }
-            _ if delta.is_empty() => {}
-            "response.output_text.delta" | "response.refusal.delta" => sink(Delta::Text(&delta)),
+            _ if delta.is_empty() => return Ok(Seen::Other),
+            "response.output_text.delta" | "response.refusal.delta" => {
+                (Delta::Text(&delta), delta.only(Delta::Text))
+            }
             "response.reasoning_text.delta" | "response.reasoning_summary_text.delta" => {
-                sink(Delta::Reasoning(&delta));
+                (Delta::Reasoning(&delta), delta.only(Delta::Reasoning))
             }
-            "response.function_call_arguments.delta" => sink(Delta::Arguments(&delta)),
-            _ => {}
-        }
-        Ok(self.reply.is_some())
+            "response.function_call_arguments.delta" => {
+                (Delta::Arguments(&delta), delta.only(Delta::Arguments))
+            }
+            _ => return Ok(Seen::Other),
+        };
+        sink(shown);
+        Ok(seen)
     }
+
+    fn again(&mut self, _: Delta<'_>) {}
 
     fn finish(self: Box<Self>) -> Option<Reply> {
         self.reply
