@@ -21,12 +21,12 @@ use std::time::Duration;
 use kernel::Fault;
 use kernel::world::{Outcome, Program};
 use parking_lot::Mutex;
+use serde_json::value::RawValue;
 
 pub use self::environment::Scrub;
 use self::family::Mark;
 use self::running::Running;
 use self::wire::{Channel, Reply, Request};
-use crate::sandbox::Grants;
 
 pub struct Processes {
     scrub: Scrub,
@@ -45,7 +45,7 @@ impl Processes {
         Self { scrub, grace, state: Mutex::new(State::Idle) }
     }
 
-    pub async fn spawn(&self, grants: &Grants, program: Program) -> Outcome<Running> {
+    pub async fn spawn(&self, grants: Box<RawValue>, program: Program) -> Outcome<Running> {
         let keeper = self.keeper()?;
         let (ours, theirs) = UnixStream::pair()?;
         let ((stdout, their_stdout), (stderr, their_stderr)) = (io::pipe()?, io::pipe()?);

@@ -13,10 +13,11 @@ pub mod seatbelt;
 use std::collections::HashMap;
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
-use std::sync::Once;
+use std::sync::OnceLock;
 
-use kernel::Fault;
 use kernel::world::{Mode, Policy};
+use kernel::{Fault, OrFault, Result};
+use serde_json::value::{RawValue, to_raw_value};
 
 use self::caches::Cache;
 pub use self::grants::{Grants, Level};
@@ -55,7 +56,7 @@ pub struct Sandbox {
     pub grants: Grants,
     workspace: PathBuf,
     caches: Vec<Cache>,
-    caches_created: Once,
+    prepared: OnceLock<Result<Box<RawValue>>>,
 }
 
 impl Sandbox {
@@ -77,27 +78,34 @@ impl Sandbox {
             let named = policy.writable.iter().filter(|path| grants.wholly_writable(path));
             grants.sockets = named.filter(|path| has_socket(path)).cloned().collect();
         }
-        Self { grants, workspace: policy.workspace.clone(), caches, caches_created: Once::new() }
+        Self { grants, workspace: policy.workspace.clone(), caches, prepared: OnceLock::new() }
+    }
+
+    /// Gets ready for commands, the first time, and returns the grants as the keeper takes them.
+    pub fn prepare(&self) -> Result<Box<RawValue>> {
+        let prepare = || {
+            self.create_caches();
+            to_raw_value(&self.grants).or_fault("SPAWN", || "cannot describe the sandbox".into())
+        };
+        self.prepared.get_or_init(prepare).clone()
     }
 
     /// A command cannot create a cache itself, since the folder above is closed to it. Only
     /// installed tools get theirs.
-    pub fn create_caches(&self) {
-        self.caches_created.call_once(|| {
-            let programs = paths_in("PATH");
-            let mut installed = HashMap::new();
-            for cache in self.caches.iter().filter(|cache| !cache.path.exists()) {
-                // Projects often bring their own `mvnw` or `gradlew`.
-                let is_there = || {
-                    programs.iter().any(|bin| bin.join(cache.tool).exists())
-                        || self.workspace.join(format!("{}w", cache.tool)).exists()
-                };
-                if *installed.entry(cache.tool).or_insert_with(is_there) {
-                    // The tool will say so itself if it cannot do without.
-                    let _ = cache.create();
-                }
+    fn create_caches(&self) {
+        let programs = paths_in("PATH");
+        let mut installed = HashMap::new();
+        for cache in self.caches.iter().filter(|cache| !cache.path.exists()) {
+            // Projects often bring their own `mvnw` or `gradlew`.
+            let is_there = || {
+                programs.iter().any(|bin| bin.join(cache.tool).exists())
+                    || self.workspace.join(format!("{}w", cache.tool)).exists()
+            };
+            if *installed.entry(cache.tool).or_insert_with(is_there) {
+                // The tool will say so itself if it cannot do without.
+                let _ = cache.create();
             }
-        });
+        }
     }
 }
 

@@ -101,9 +101,8 @@ impl World for Local {
     }
 
     async fn spawn(&self, policy: &Policy, program: Program) -> Outcome<Box<dyn Process>> {
-        let sandbox = self.sandbox(policy);
-        sandbox.create_caches();
-        Ok(Box::new(self.processes.spawn(&sandbox.grants, program).await?))
+        let grants = self.sandbox(policy).prepare()?;
+        Ok(Box::new(self.processes.spawn(grants, program).await?))
     }
 
     async fn may_write(&self, policy: &Policy, path: &Path) -> bool {

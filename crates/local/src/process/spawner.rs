@@ -3,6 +3,7 @@
 //! On Linux, each set of grants has a thread that has restricted itself, and children inherit
 //! that. So a command costs one `posix_spawn`: no fork, and no rules to build.
 
+use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap};
 use std::ffi::{CString, OsString};
 use std::os::fd::{AsRawFd, OwnedFd};
@@ -27,18 +28,22 @@ const NEW_SESSION: i32 = libc::POSIX_SPAWN_SETSID as i32;
 const NEW_SESSION: i32 = 0x400;
 
 #[derive(Default)]
-pub struct Spawners(HashMap<Grants, Spawner>);
+pub struct Spawners(HashMap<Box<str>, (Grants, Spawner)>);
 
 impl Spawners {
     /// Blocks until the program runs. The directory and the mark belong to the whole keeper, so
     /// two starts must not overlap.
-    pub fn spawn(
-        &mut self,
-        request: Request<Grants>,
-        output: [OwnedFd; 2],
-        mark: Mark,
-    ) -> Result<Pid> {
+    pub fn spawn(&mut self, request: Request, output: [OwnedFd; 2], mark: Mark) -> Result<Pid> {
         let Request { argv, cwd, env: added, grants } = request;
+        let (grants, spawner) = match self.0.entry(grants.into()) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => {
+                let grants = serde_json::from_str(new.key())
+                    .or_fault("SPAWN", || "cannot read the sandbox's grants".into())?;
+                let spawner = Spawner::new(&grants);
+                new.insert((grants, spawner))
+            }
+        };
         let mut env: BTreeMap<OsString, OsString> = env::vars_os().collect();
         env.insert("PWD".into(), cwd.clone().into());
         if let Some(scratch) = &grants.scratch {
@@ -52,14 +57,13 @@ impl Spawners {
         env::set_current_dir(&cwd)
             .or_fault("SPAWN", || format!("cannot enter {}", cwd.display()))?;
         mark.wear();
-        let spawner = self.0.entry(grants).or_insert_with_key(Spawner::new);
         let spawned = spawner.spawn(Launch { argv, env, output });
         let _ = env::set_current_dir("/");
         spawned
     }
 
     pub fn remove_scratch(&self) {
-        for scratch in self.0.keys().filter_map(|grants| grants.scratch.as_ref()) {
+        for scratch in self.0.values().filter_map(|(grants, _)| grants.scratch.as_ref()) {
             let _ = fs::remove_dir_all(scratch);
         }
     }

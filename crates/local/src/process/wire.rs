@@ -20,15 +20,17 @@ use rustix::net::{
 };
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Interest, Lines};
 use tokio::net::UnixStream;
 
 #[derive(Serialize, Deserialize)]
-pub struct Request<G> {
+pub struct Request {
     pub argv: Vec<String>,
     pub cwd: PathBuf,
     pub env: Vec<(String, String)>,
-    pub grants: G,
+    /// Left as text, which the keeper parses only the first time that it sees it.
+    pub grants: Box<RawValue>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use kernel::world::Access;
 use serde::{Deserialize, Serialize};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Level {
     Hidden,
     Read,
@@ -14,7 +14,7 @@ pub enum Level {
 }
 
 /// All paths have their links resolved.
-#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Grants {
     /// Sorted, so a folder comes before what is in it.
     rules: BTreeMap<PathBuf, Level>,
