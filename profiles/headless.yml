@@ -7,6 +7,14 @@
     - id: llm-pi-ai
     - id: agent-default-model
     - id: llm-replay
+    - id: budget
+      config: { maxCost: 10 }
+    - id: repeat-tool-reminder
+    - id: answer-check
+    - id: stream-watch
+    - id: token-meter
+    - id: llm-retry
+    - id: set-aside
     - id: system-prompt
     - id: sandbox-policy
     - id: approval

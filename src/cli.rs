@@ -81,6 +81,15 @@ pub(crate) struct Settings {
     /// Such as `deepseek-v4-pro`, `openai/ID` or `ollama/ID`
     #[arg(long, short, value_name = "[PROVIDER/]ID")]
     model: Option<String>,
+    /// Stop before spending more US dollars than this [default: 10]
+    #[arg(long, value_name = "DOLLARS", value_parser = amount)]
+    max_cost: Option<f64>,
+    /// Stop after this many replies from the model
+    #[arg(long, value_name = "N")]
+    max_steps: Option<u64>,
+    /// Stop after this long: seconds, or such as `45m` or `8h`
+    #[arg(long, value_name = "TIME", value_parser = seconds)]
+    max_time: Option<f64>,
     /// What tools may write [default: workspace-write]
     #[arg(long, value_name = "MODE", value_parser = MODES)]
     permission_mode: Option<String>,
@@ -118,6 +127,9 @@ impl Settings {
         set("--add-dir", "sandbox-policy", "addDirs", paths(&self.add_dir));
         set("--allow-read", "sandbox-policy", "allowRead", paths(&self.allow_read));
         set("--network", "sandbox-policy", "network", json!(self.network));
+        set("--max-cost", "budget", "maxCost", json!(self.max_cost));
+        set("--max-steps", "budget", "maxSteps", json!(self.max_steps));
+        set("--max-time", "budget", "maxTime", json!(self.max_time));
         set("--allow", "approval", "allow", json!(self.allow));
         if let Some(choice) = &self.model {
             let (provider, model) =
@@ -133,4 +145,16 @@ impl Settings {
         let profile = self.profile.clone().unwrap_or_else(|| "headless".into());
         Ok(Sources { profile, shipped: PROFILES, patches: self.patch.clone(), overrides })
     }
+}
+
+fn amount(text: &str) -> Result<f64, &'static str> {
+    text.parse()
+        .ok()
+        .filter(|amount| (0.0..1e15).contains(amount))
+        .ok_or("write a number such as 2.5")
+}
+
+fn seconds(text: &str) -> Result<f64, &'static str> {
+    let with_unit = || humantime::parse_duration(text).ok().map(|time| time.as_secs_f64());
+    amount(text).ok().or_else(with_unit).ok_or("write seconds, or a time such as 45m or 8h")
 }

@@ -90,7 +90,7 @@ fn json_lines_tell_the_whole_run() {
 
 #[test]
 fn a_failure_to_start_is_one_json_line() {
-    let run = project().run(FakeModel::serve([]), &["--json", "--session-id", "nope", "task"]);
+    let run = project().run(&FakeModel::serve([]), &["--json", "--session-id", "nope", "task"]);
 
     let lines = run.assert_exit(1).json();
     assert_eq!((lines.len(), &lines[0]["type"]), (1, &json!("error")));

@@ -3,8 +3,10 @@
 #![allow(clippy::expect_used, clippy::unwrap_used)]
 
 mod architecture;
+mod budgets;
 mod config;
 mod escalation;
+mod faults;
 mod files;
 mod headless;
 mod library;

@@ -20,7 +20,7 @@ fn every_form_of_the_base_url_leads_to_the_messages_endpoint() {
         ("/gate?version=2", "/gate/v1/messages?version=2"),
     ] {
         let model = answering();
-        project.run(format!("{}{base}", model.url()), &["go"]).assert_exit(0);
+        project.run(&format!("{}{base}", model.url()), &["go"]).assert_exit(0);
         assert_eq!(model.request(0).path, path);
     }
 }
@@ -31,7 +31,7 @@ fn a_base_url_without_a_scheme_is_explained() {
     for base in
         [model.url().replace("http://", ""), model.url().replace("http://127.0.0.1", "localhost")]
     {
-        let run = project_with("").run(base, &["go"]);
+        let run = project_with("").run(&base, &["go"]);
         run.assert_exit(1).assert_stderr("DEEPSEEK_BASE_URL").assert_stderr("https://");
     }
 }
@@ -154,7 +154,7 @@ fn a_private_authority_is_trusted_only_when_it_is_named() {
 fn https_is_tunnelled_through_a_proxy() {
     let (project, model) = (project_with(""), answering().with_tls());
     project.write("ca.pem", model.certificate());
-    let mut command = project.command(format!("https://{PROXIED_HOST}"));
+    let mut command = project.command(&format!("https://{PROXIED_HOST}"));
     command.env("HTTPS_PROXY", model.url().replace("https", "http"));
 
     Run::of(command.env("SSL_CERT_FILE", project.path("ca.pem")).arg("go")).assert_exit(0);

@@ -62,7 +62,7 @@ fn an_error_never_repeats_the_key_or_what_the_url_hides() {
     let project = project_with("");
     let model = FakeModel::serve([Reply::error(401, &format!("{API_KEY} with t0ken-in-url: no"))]);
 
-    let run = project.run(format!("{}/?token=t0ken-in-url", model.url()), &["--json", "go"]);
+    let run = project.run(&format!("{}/?token=t0ken-in-url", model.url()), &["--json", "go"]);
 
     run.assert_exit(1);
     let everything = [run.stdout, run.stderr, project.read(&project.logs()[0])].concat();

@@ -9,6 +9,7 @@ pub(crate) enum Activity {
     Running {
         cancel: CancellationToken,
         woken: bool,
+        stop_reason: Option<String>,
     },
     Closed,
 }
@@ -42,7 +43,7 @@ impl Agent {
     fn spawn_turn(&self) -> Activity {
         let cancel = CancellationToken::new();
         tokio::spawn(self.clone().drive(cancel.clone()));
-        Activity::Running { cancel, woken: false }
+        Activity::Running { cancel, woken: false, stop_reason: None }
     }
 
     pub fn is_running(&self) -> bool {
@@ -62,13 +63,32 @@ impl Agent {
 
     /// Ends the current turn, here and in all children. What is queued waits for the next wake.
     pub fn cancel(&self) {
+        self.halt(None);
+    }
+
+    /// Like [`Agent::cancel`], but the turn ends as stopped, for this reason.
+    pub fn stop(&self, reason: impl AsRef<str>) {
+        self.halt(Some(reason.as_ref()));
+    }
+
+    fn halt(&self, reason: Option<&str>) {
         self.activity().send_modify(|activity| {
-            if let Activity::Running { cancel, woken } = activity {
+            if let Activity::Running { cancel, woken, stop_reason } = activity {
                 cancel.cancel();
                 *woken = false;
+                *stop_reason = stop_reason.take().or(reason.map(Into::into));
             }
         });
-        self.children().iter().for_each(Self::cancel);
+        self.children().iter().for_each(|child| child.halt(reason));
+    }
+
+    pub(crate) fn stopped_or(&self, ending: TurnEnding) -> TurnEnding {
+        match (&*self.activity().borrow(), ending) {
+            (Activity::Running { stop_reason: Some(reason), .. }, TurnEnding::Aborted) => {
+                TurnEnding::Stopped { reason: reason.clone() }
+            }
+            (_, ending) => ending,
+        }
     }
 
     /// Ends the turn, the children and the jobs, and takes no more turns.

@@ -159,7 +159,11 @@ impl Agent {
 
     /// Replaces the whole history, at the price of the provider's cache.
     pub fn rewrite_history(&self, reason: &str, messages: Vec<Arc<Message>>) -> Result<()> {
-        let state = SessionState { history: messages.into(), ..self.state(SessionState::clone) };
+        let state = SessionState {
+            history: messages.into(),
+            counted: None,
+            ..self.state(SessionState::clone)
+        };
         self.log(Event::Checkpoint(Box::new(Checkpoint { reason: reason.into(), state })))
     }
 

@@ -22,9 +22,14 @@ const MAX_CALL_ID_BYTES: usize = 40;
 pub struct Transcript {
     messages: Arc<Vec<Arc<Message>>>,
     memos: Arc<Slots>,
+    estimated_tokens: u64,
 }
 
 impl Transcript {
+    pub fn estimated_tokens(&self) -> u64 {
+        self.estimated_tokens
+    }
+
     /// A value shared by every view of one history for as long as it is only appended to.
     /// A client keeps its encoded prefix here, so that a step costs what it adds.
     pub fn memo<T: Default + Send + Sync + 'static>(&self) -> Arc<T> {
@@ -129,6 +134,7 @@ impl History {
     }
 
     fn append(&mut self, message: Arc<Message>) {
+        self.transcript.estimated_tokens += message.estimated_tokens();
         Arc::make_mut(&mut self.transcript.messages).push(message);
     }
 }

@@ -115,16 +115,19 @@ impl Block {
     pub fn text(text: impl Into<String>) -> Self {
         Self::Text { text: text.into(), opaque: None }
     }
+
+    pub fn prose(&self) -> Option<&str> {
+        match self {
+            Self::Text { text, .. } => Some(text),
+            Self::Reasoning { .. } | Self::Call(_) => None,
+        }
+    }
 }
 
 impl AssistantMessage {
     /// The prose, without reasoning or calls.
     pub fn text(&self) -> String {
-        let texts = self.blocks.iter().filter_map(|block| match block {
-            Block::Text { text, .. } => Some(text.as_str()),
-            Block::Reasoning { .. } | Block::Call(_) => None,
-        });
-        texts.collect()
+        self.blocks.iter().filter_map(Block::prose).collect()
     }
 
     pub fn calls(&self) -> impl Iterator<Item = &ToolCall> {
@@ -136,12 +139,8 @@ impl AssistantMessage {
 
     /// Whether it neither says nor calls anything. Providers refuse such a message in history.
     pub fn is_empty(&self) -> bool {
-        let has_substance = |block: &Block| match block {
-            Block::Text { text, .. } => !text.trim().is_empty(),
-            Block::Reasoning { .. } => false,
-            Block::Call(_) => true,
-        };
-        !self.blocks.iter().any(has_substance)
+        self.calls().next().is_none()
+            && self.blocks.iter().filter_map(Block::prose).all(|text| text.trim().is_empty())
     }
 }
 

@@ -19,6 +19,9 @@ pub trait Model: Send + Sync {
 
     fn info(&self, model: &str) -> ModelInfo;
 
+    /// In US dollars, at this hour, if the price is known.
+    fn cost(&self, model: &str, usage: &Usage) -> Option<f64>;
+
     /// Makes one attempt. A reply is returned only if its stream ended properly.
     /// Dropping the future cancels the request.
     async fn complete(&self, request: &Request, sink: Sink<'_>) -> Result<Reply, ModelError>;
@@ -72,6 +75,13 @@ pub enum Delta<'a> {
     Text(&'a str),
     Reasoning(&'a str),
     Arguments(&'a str),
+}
+
+impl<'a> Delta<'a> {
+    pub fn content(self) -> &'a str {
+        let (Self::Text(content) | Self::Reasoning(content) | Self::Arguments(content)) = self;
+        content
+    }
 }
 
 pub type Sink<'a> = &'a (dyn Fn(Delta<'_>) + Send + Sync);
@@ -131,6 +141,8 @@ pub struct ModelError {
     pub kind: ErrorKind,
     pub message: String,
     pub hint: Option<String>,
+    /// What to tell the model before another try, if it was at fault.
+    pub correction: Option<String>,
     /// The wait that the server asked for.
     pub retry_after: Option<Duration>,
 }
@@ -181,7 +193,13 @@ impl ErrorKind {
 
 impl ModelError {
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), hint: None, retry_after: None }
+        Self { kind, message: message.into(), hint: None, correction: None, retry_after: None }
+    }
+
+    #[must_use]
+    pub fn correction(mut self, correction: impl Into<String>) -> Self {
+        self.correction = Some(correction.into());
+        self
     }
 
     #[must_use]

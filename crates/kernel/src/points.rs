@@ -62,7 +62,7 @@ pub trait Assemble: Send + Sync {
 
 #[async_trait]
 pub trait PreStep: Send + Sync {
-    /// `incoming` is what the step is about to say to the model.
+    /// `incoming` is what the step is about to say to the model. It is heard again before a retry.
     async fn decide(&self, agent: &Agent, incoming: &[UserMessage]) -> Result<StepDecision>;
 }
 

@@ -7,7 +7,9 @@ use parking_lot::Mutex;
 
 use crate::event::AssistantSaid;
 use crate::message::{AssistantMessage, Block};
-use crate::model::{Delta, ErrorKind, Finish, ModelError, ModelInfo, Reply, Request, Route, Sink};
+use crate::model::{
+    Delta, ErrorKind, Finish, ModelError, ModelInfo, Reply, Request, Route, Sink, Usage,
+};
 use crate::points::{AroundStream, Observer, Recovery, RequestError, Routing};
 use crate::turn::Halt;
 use crate::{Agent, CancellationToken, Entry, Event, Model, Result, TurnEnding, closest};
@@ -49,6 +51,14 @@ impl Agent {
         Ok(self.model(&route)?.info(&route.model))
     }
 
+    pub fn cost(&self, route: &Route, usage: &Usage) -> Option<f64> {
+        self.model(route).ok()?.cost(&route.model, usage)
+    }
+
+    pub fn prompt_tokens(&self, request: &Request) -> u64 {
+        self.state(|state| state.prompt_tokens(&request.transcript))
+    }
+
     /// The request that would continue this session as it stands.
     pub async fn request(&self) -> Result<Request> {
         Ok(Request {
@@ -87,6 +97,7 @@ impl Agent {
                 Err(failure) => failures.push(failure),
             }
             cancel.run_until_cancelled(self.recover(&failures)).await.ok_or(Halt::ABORTED)??;
+            cancel.run_until_cancelled(self.enter(None)).await.ok_or(Halt::ABORTED)??;
         }
     }
 
@@ -121,7 +132,7 @@ impl Agent {
         failures.last().map_or(Ok(()), |last| Err(crate::Fault::from(last.clone()).into()))
     }
 
-    fn model(&self, route: &Route) -> Result<Arc<dyn Model>, ModelError> {
+    pub fn model(&self, route: &Route) -> Result<Arc<dyn Model>, ModelError> {
         let models = self.kernel().all::<dyn Model>();
         if let Some(model) = models.iter().find(|model| model.provider() == route.provider) {
             return Ok(model.item.clone());

@@ -31,6 +31,7 @@ impl Agent {
         self.log(Event::TurnStart(TurnStart { turn }))?;
         let steps = contain(async { Ok(self.run_steps(turn, cancel).await) }).await;
         let reason = steps.unwrap_or_else(|panic| Err(panic.into())).unwrap_or_else(|halt| halt.0);
+        let reason = self.stopped_or(reason);
         self.close_open_calls()?;
         self.log(Event::TurnEnd(TurnEnd { turn, reason: reason.clone() }))?;
         self.sync()?;
@@ -42,7 +43,7 @@ impl Agent {
         let mut position = Position { turn, step: 0 };
         loop {
             position.step += 1;
-            cancel.run_until_cancelled(self.enter(position)).await.ok_or(Halt::ABORTED)??;
+            cancel.run_until_cancelled(self.enter(Some(position))).await.ok_or(Halt::ABORTED)??;
             let flow = self.step(cancel).await?;
             self.log(Event::StepEnd(position))?;
             let ControlFlow::Break((answer, finish)) = flow else { continue };
@@ -64,11 +65,11 @@ impl Agent {
         }
     }
 
-    /// Runs `agent/pre-step`, then says what is due to the model.
-    async fn enter(&self, position: Position) -> Result<(), Halt> {
+    /// Runs `agent/pre-step`, then says what is due to the model. A retry opens no step.
+    pub(crate) async fn enter(&self, opens: Option<Position>) -> Result<(), Halt> {
         self.kernel().settled().await;
         self.prompt().await?;
-        let due = self.due(position.step == 1);
+        let due = self.due(opens.is_some_and(|position| position.step == 1));
         let mut incoming: Vec<UserMessage> =
             due.iter().map(|queued| queued.message.clone()).collect();
         for listener in self.kernel().all::<dyn PreStep>().iter() {
@@ -86,7 +87,9 @@ impl Agent {
                 }
             }
         }
-        self.log(Event::StepStart(position))?;
+        if let Some(position) = opens {
+            self.log(Event::StepStart(position))?;
+        }
         for (index, message) in incoming.into_iter().enumerate() {
             let queued = due.get(index).map(|queued| queued.id);
             self.log(Event::User(UserSaid { message, queued }))?;

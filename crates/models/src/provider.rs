@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use kernel::model::{ErrorKind, ModelError, ModelInfo, Reply, Request, Sink};
+use kernel::model::{ErrorKind, ModelError, ModelInfo, Reply, Request, Sink, Usage};
 use kernel::{Context, Fault, Model, OrFault, Result, async_trait, need};
 use reqwest::header::{HeaderMap, HeaderValue};
 use services::{Credentials, Launch};
@@ -69,14 +69,20 @@ impl Model for Provider {
         self.settings.info(model)
     }
 
+    fn cost(&self, model: &str, usage: &Usage) -> Option<f64> {
+        Some(
+            self.settings
+                .fact(model, |entry| entry.prices.as_ref())?
+                .cost(usage, kernel::event::now()),
+        )
+    }
+
     async fn complete(&self, request: &Request, sink: Sink<'_>) -> Result<Reply, ModelError> {
         let endpoint = Endpoint::find(&self.settings, &*self.credentials, &self.launch.home)?;
-        let started = kernel::event::now();
         let outcome = self.exchange(&endpoint, request, sink).await;
         let mut reply = outcome.map_err(|error| self.explain(error, &endpoint))?;
-        let prices = self.settings.fact(&request.route.model, |entry| entry.prices.as_ref());
-        if let (Some(usage), Some(prices)) = (&mut reply.usage, prices) {
-            usage.cost = usage.cost.or(Some(prices.cost(usage, started)));
+        if let Some(usage) = &mut reply.usage {
+            usage.cost = usage.cost.or(self.cost(&request.route.model, usage));
         }
         Ok(reply)
     }

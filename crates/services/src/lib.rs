@@ -6,6 +6,7 @@ mod launch;
 mod sandbox;
 mod shell;
 mod spill;
+mod usage;
 mod verdict;
 
 pub use crate::capture::{Capture, Stream};
@@ -13,4 +14,5 @@ pub use crate::launch::{Credentials, Launch, Origin, Variable};
 pub use crate::sandbox::{Escalation, Sandbox};
 pub use crate::shell::ShellResult;
 pub use crate::spill::{Spill, SpillFile};
+pub use crate::usage::RequestUsage;
 pub use crate::verdict::Verdict;

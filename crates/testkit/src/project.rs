@@ -89,13 +89,13 @@ impl Project {
     }
 
     /// The program, pointed at a model server.
-    pub fn command(&self, base_url: impl AsRef<OsStr>) -> Command {
+    pub fn command(&self, base_url: &(impl AsRef<OsStr> + ?Sized)) -> Command {
         let mut command = self.jackline();
         command.env("DEEPSEEK_API_KEY", API_KEY).env("DEEPSEEK_BASE_URL", base_url);
         command
     }
 
-    pub fn run(&self, base_url: impl AsRef<OsStr>, args: &[&str]) -> Run {
+    pub fn run(&self, base_url: &(impl AsRef<OsStr> + ?Sized), args: &[&str]) -> Run {
         Run::of(self.command(base_url).args(args))
     }
 

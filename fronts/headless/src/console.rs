@@ -2,14 +2,14 @@
 
 use std::io::{self, ErrorKind, Write};
 
-use kernel::model::Usage;
+use kernel::model::Finish;
 use kernel::points::Observer;
 use kernel::{Agent, CancellationToken, Event, Fault, Record, Result};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use crate::progress;
-use crate::report::{Outcome, spending};
+use crate::report::{Outcome, Spending};
 
 #[derive(Debug, Clone, Copy)]
 pub struct Style {
@@ -31,7 +31,7 @@ struct Seen {
     /// The root agent's last words, whether or not they were its last reply.
     last_text: String,
     last_reply_spoke: bool,
-    usage: Usage,
+    spending: Spending,
     json: crate::json::Encoder,
     stdout_error: Option<io::Error>,
 }
@@ -80,20 +80,19 @@ impl Console {
 
     /// Prints the answer and the closing lines, and returns the exit code.
     pub(crate) fn finish(&self, agent: &Agent, outcome: &Outcome) -> Result<u8> {
-        let (text, usage) = {
-            let mut seen = self.seen.lock();
-            (std::mem::take(&mut seen.last_text), seen.usage)
-        };
+        let text = std::mem::take(&mut self.seen.lock().last_text);
+        let spending = std::mem::take(&mut self.seen.lock().spending);
         if self.style.json {
-            self.print_json(&crate::json::closing(&text, outcome, &usage));
+            self.print_json(&crate::json::closing(&text, outcome, &spending.usage));
         } else if self.has_answer() {
             self.print(text.strip_suffix('\n').unwrap_or(&text));
         }
         self.check_stdout()?;
         if self.seen.lock().stdout_error.is_none() {
-            let usage = spending(&usage).map(|spending| format!("usage: {spending}"));
-            let lines = [Some(outcome.headline()), usage, Some(format!("session: {}", agent.id()))];
-            self.say(&lines.into_iter().flatten().collect::<Vec<_>>().join("\n"));
+            let lines = [outcome.headline()].into_iter().chain(spending.lines());
+            self.say(
+                &lines.chain([format!("session: {}", agent.id())]).collect::<Vec<_>>().join("\n"),
+            );
         }
         Ok(outcome.exit_code())
     }
@@ -111,17 +110,19 @@ impl Observer for Console {
     }
 
     fn event(&self, agent: &Agent, Record { event, .. }: &Record) {
-        if let Event::Assistant(said) = event {
-            let mut seen = self.seen.lock();
-            seen.usage += said.usage.unwrap_or_default();
-            if agent.parent().is_none() {
-                let text = said.message.text();
-                seen.last_reply_spoke =
-                    !text.trim().is_empty() && said.message.calls().next().is_none();
-                if !text.trim().is_empty() {
-                    seen.last_text = text;
-                }
+        if let Event::Assistant(said) = event
+            && agent.parent().is_none()
+        {
+            let (mut seen, text) = (self.seen.lock(), said.message.text());
+            let spoke = !text.trim().is_empty();
+            seen.last_reply_spoke = spoke
+                && said.finish != Finish::Interrupted
+                && said.message.calls().next().is_none();
+            if spoke {
+                seen.last_text = text;
             }
+        } else if let Some(request) = event.read() {
+            self.seen.lock().spending.add(request);
         }
         if self.style.json {
             let lines = self.seen.lock().json.lines(agent, event);

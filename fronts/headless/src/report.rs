@@ -1,8 +1,10 @@
 //! How a run came out, and the closing lines that say so.
 
+use std::collections::BTreeMap;
+
 use kernel::model::Usage;
 use kernel::{Fault, TurnEnding};
-use services::Verdict;
+use services::{RequestUsage, Verdict};
 
 use crate::INTERRUPTED;
 
@@ -61,10 +63,31 @@ impl Outcome {
     }
 }
 
-/// Such as `12480 tokens in (91% cached), 830 out, $0.0021`.
-pub(crate) fn spending(usage: &Usage) -> Option<String> {
-    let prompt = usage.prompt_tokens();
-    let cached = (100 * usage.cache_read_tokens).checked_div(prompt)?;
-    let cost = usage.cost.map_or_else(|| "price unknown".into(), |cost| format!("${cost:.4}"));
-    Some(format!("{prompt} tokens in ({cached}% cached), {} out, {cost}", usage.output_tokens))
+#[derive(Default)]
+pub(crate) struct Spending {
+    pub(crate) usage: Usage,
+    cache_breaks: BTreeMap<String, usize>,
+}
+
+impl Spending {
+    pub(crate) fn add(&mut self, request: RequestUsage) {
+        self.usage += request.usage;
+        if let Some(cause) = request.cache_break {
+            *self.cache_breaks.entry(cause).or_default() += 1;
+        }
+    }
+
+    pub(crate) fn lines(&self) -> impl Iterator<Item = String> {
+        let Usage { cache_read_tokens, output_tokens, cost, .. } = self.usage;
+        let prompt = self.usage.prompt_tokens();
+        let cost = cost.map_or_else(|| "price unknown".into(), |cost| format!("${cost:.4}"));
+        let usage = (100 * cache_read_tokens).checked_div(prompt).map(|cached| {
+            format!("usage: {prompt} tokens in ({cached}% cached), {output_tokens} out, {cost}")
+        });
+        let breaks: Vec<_> =
+            self.cache_breaks.iter().map(|(cause, count)| format!("{cause} ({count})")).collect();
+        usage
+            .into_iter()
+            .chain((!breaks.is_empty()).then(|| format!("cache breaks: {}", breaks.join(", "))))
+    }
 }

@@ -1,11 +1,15 @@
-//! What a run may do: its sandbox policy and its approvals.
+//! What a run may do and spend, and how it outlasts faults.
 
 mod approval;
+mod budget;
 mod escalation;
+mod faults;
 mod sandbox;
 
 use kernel::Catalog;
 
 pub fn install(catalog: &mut Catalog) {
     catalog.add(sandbox::SandboxPlugin).add(approval::ApprovalPlugin);
+    budget::install(catalog);
+    faults::install(catalog);
 }

@@ -111,6 +111,10 @@ impl Model for Player {
         ModelInfo { context_window: u32::MAX.into(), max_tokens: 1, accepts_images: true }
     }
 
+    fn cost(&self, _: &str, _: &kernel::model::Usage) -> Option<f64> {
+        Some(0.0)
+    }
+
     async fn complete(&self, request: &Request, sink: Sink<'_>) -> Result<Reply, ModelError> {
         let failed = |problem| {
             ModelError::new(ErrorKind::NoAdapter, format!("{} {problem}", self.log.display()))

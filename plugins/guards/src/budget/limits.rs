@@ -1,0 +1,205 @@
+//! One budget of money, steps and time for a whole tree of agents, counted from the start of the run.
+//!
+//! A request is sent only if its worst case is affordable, so the limit is never passed.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use kernel::message::UserMessage;
+use kernel::model::{ErrorKind, ModelError, Reply, Request, Route, Sink, Usage};
+use kernel::points::{AroundStream, NextStream, Observer, PreStep, StepDecision};
+use kernel::{
+    Agent, CancellationToken, Context, Event, Fault, Plugin, Record, Result, async_trait,
+};
+use parking_lot::Mutex;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use services::RequestUsage;
+
+/// With less room than this, a reply would only be cut off.
+const MIN_OUTPUT_TOKENS: u64 = 512;
+
+/// The share of a limit at which the model is told to wind up.
+const WARNING_SHARE: f64 = 0.85;
+
+/// Dollars per million tokens of input, cached input and output for a model with no known price.
+/// They are high, so that not knowing a price is no way past the limit.
+const ASSUMED_PRICES: [f64; 3] = [5.0, 0.5, 25.0];
+
+pub(crate) struct Budget;
+
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Config {
+    /// US dollars.
+    max_cost: Option<f64>,
+    /// Replies from the model, children's included.
+    max_steps: Option<u64>,
+    /// Seconds.
+    max_time: Option<f64>,
+}
+
+impl Plugin for Budget {
+    const NAME: &str = "budget";
+    type Config = Config;
+
+    async fn apply(&self, ctx: &Context, config: Config) -> Result<()> {
+        let time = config.max_time.map(Duration::try_from_secs_f64).transpose();
+        let (Ok(time), false) = (time, config.max_cost.is_some_and(|cost| cost < 0.0)) else {
+            return Err(Fault::new("CONFIG", "a limit cannot be negative")
+                .hint("Set it to null for no limit."));
+        };
+        let unloaded = CancellationToken::new();
+        let limits = Arc::new(Limits {
+            cost: config.max_cost,
+            steps: config.max_steps,
+            time,
+            unloaded: unloaded.clone(),
+        });
+        ctx.kernel().agents().iter().for_each(|agent| limits.opened(agent));
+        ctx.on::<dyn Observer>(limits.clone());
+        ctx.on::<dyn PreStep>(limits.clone());
+        ctx.on::<dyn AroundStream>(limits);
+        ctx.effect(async move { unloaded.cancel() });
+        Ok(())
+    }
+}
+
+struct Limits {
+    cost: Option<f64>,
+    steps: Option<u64>,
+    time: Option<Duration>,
+    unloaded: CancellationToken,
+}
+
+/// Kept on the root agent, so that it outlasts an edit of the limits.
+struct Spent {
+    cost: f64,
+    steps: u64,
+    since: Instant,
+    is_warned: bool,
+}
+
+impl Default for Spent {
+    fn default() -> Self {
+        Self { cost: 0.0, steps: 0, since: Instant::now(), is_warned: false }
+    }
+}
+
+fn spent(agent: &Agent) -> Arc<Mutex<Spent>> {
+    agent.root().local()
+}
+
+fn out_of_time(limit: Duration) -> String {
+    format!("--max-time {} ran out", humantime::format_duration(limit))
+}
+
+impl Observer for Limits {
+    /// Time also runs out in the middle of a command, a stream or a wait.
+    fn opened(&self, agent: &Agent) {
+        let since = spent(agent).lock().since;
+        let Some(limit) = self.time.filter(|_| agent.parent().is_none()) else { return };
+        let (kernel, id) = (agent.kernel().clone(), agent.id().to_owned());
+        tokio::spawn(self.unloaded.clone().run_until_cancelled_owned(async move {
+            tokio::time::sleep(limit.saturating_sub(since.elapsed())).await;
+            kernel
+                .agents()
+                .iter()
+                .filter(|agent| agent.id() == id)
+                .for_each(|agent| agent.stop(out_of_time(limit)));
+        }));
+    }
+
+    fn event(&self, agent: &Agent, Record { event, .. }: &Record) {
+        if let Event::Assistant(_) = event {
+            spent(agent).lock().steps += 1;
+        } else if let Some(RequestUsage { usage, .. }) = event.read() {
+            spent(agent).lock().cost += usage.cost.unwrap_or_else(|| assumed_cost(&usage));
+        }
+    }
+}
+
+#[async_trait]
+impl PreStep for Limits {
+    async fn decide(&self, agent: &Agent, _: &[UserMessage]) -> Result<StepDecision> {
+        let spent = spent(agent);
+        let mut spent = spent.lock();
+        if let Some(limit) = self.steps.filter(|limit| spent.steps >= *limit) {
+            return Ok(StepDecision::Stop(format!("--max-steps {limit} ran out")));
+        }
+        if let Some(limit) = self.time.filter(|limit| spent.since.elapsed() >= *limit) {
+            return Ok(StepDecision::Stop(out_of_time(limit)));
+        }
+        let shares = [
+            ("money", self.cost.map(|limit| spent.cost / limit)),
+            // The step that is about to be taken counts, so that even the last one is warned.
+            (
+                "steps",
+                self.steps
+                    .map(|limit| (spent.steps + 1) as f64 / limit as f64)
+                    .filter(|_| spent.steps > 0),
+            ),
+            ("time", self.time.map(|limit| spent.since.elapsed().div_duration_f64(limit))),
+        ];
+        let low =
+            shares.into_iter().find(|(_, share)| share.is_some_and(|share| share >= WARNING_SHARE));
+        let Some((what, _)) = low.filter(|_| agent.parent().is_none() && !spent.is_warned) else {
+            return Ok(StepDecision::Enter);
+        };
+        spent.is_warned = true;
+        agent.kernel().notice(&format!("The budget of {what} is nearly spent."));
+        let warning = format!(
+            "This run's budget of {what} is nearly spent. Finish up, and say what is left to do."
+        );
+        Ok(StepDecision::Add(UserMessage::news(Budget::NAME, warning)))
+    }
+}
+
+#[async_trait]
+impl AroundStream for Limits {
+    async fn stream(
+        &self,
+        agent: &Agent,
+        request: &Request,
+        sink: Sink<'_>,
+        next: NextStream<'_>,
+    ) -> Result<Reply, ModelError> {
+        let Some(limit) = self.cost else { return next.run(agent, request, sink).await };
+        let route = &request.route;
+        let cost = |usage: Usage| agent.cost(route, &usage).unwrap_or_else(|| assumed_cost(&usage));
+        let so_far = spent(agent).lock().cost;
+        let left = limit
+            - so_far
+            - cost(Usage { input_tokens: agent.prompt_tokens(request), ..Usage::default() });
+        let per_token = cost(Usage { output_tokens: 1, ..Usage::default() });
+        let affordable =
+            if per_token == 0.0 && left >= 0.0 { u64::MAX } else { (left / per_token) as u64 };
+        let wanted = route.max_tokens.unwrap_or(agent.model(route)?.info(&route.model).max_tokens);
+        if affordable >= wanted {
+            return next.run(agent, request, sink).await;
+        }
+        if affordable >= MIN_OUTPUT_TOKENS {
+            let route = Route { max_tokens: Some(affordable), ..route.clone() };
+            return next.run(agent, &Request { route, ..request.clone() }, sink).await;
+        }
+        let mut reason =
+            format!("--max-cost {limit} cannot cover another request after ${so_far:.4}");
+        if agent.cost(route, &Usage::default()).is_none() {
+            reason += &format!(
+                "; {} has no `prices` in the config, so high ones were assumed",
+                route.model
+            );
+        }
+        agent.root().stop(&reason);
+        Err(ModelError::new(ErrorKind::Quota, reason))
+    }
+}
+
+fn assumed_cost(usage: &Usage) -> f64 {
+    let tokens = [
+        usage.input_tokens + usage.cache_write_tokens,
+        usage.cache_read_tokens,
+        usage.output_tokens,
+    ];
+    tokens.iter().zip(ASSUMED_PRICES).map(|(tokens, price)| *tokens as f64 * price / 1e6).sum()
+}

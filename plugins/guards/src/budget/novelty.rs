@@ -1,0 +1,171 @@
+//! Whether a call got anywhere: it changed something in a new way, or showed something new.
+//!
+//! Loops rarely repeat exactly, so counters, offsets, comments and timings are seen through.
+
+use std::collections::HashSet;
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use kernel::message::text_of;
+use kernel::{Call, Effect, Output};
+use services::ShellResult;
+
+const MAX_REMEMBERED: usize = 20_000;
+
+/// A result is news if at least one of this many lines is.
+const LINES_PER_NEW_ONE: usize = 10;
+
+/// A result that is no longer than this says little more than "nothing here".
+const TRIFLE_BYTES: usize = 40;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Yield {
+    #[default]
+    Nothing,
+    /// It waits for work that goes on elsewhere, which is neither progress nor a loop.
+    Waiting,
+    Progress,
+}
+
+#[derive(Default)]
+pub(super) struct Novelty {
+    calls: Seen,
+    lines: Seen,
+}
+
+impl Novelty {
+    pub(super) fn judge(&mut self, call: &Call, output: &Output, has_live_job: bool) -> Yield {
+        let shell = output.value::<ShellResult>();
+        let text = text_of(&output.content);
+        let command = match &call.effect {
+            Effect::Shell { command, .. } => Some(without_comments(command)),
+            _ => None,
+        };
+        let is_news = if output.error.is_some()
+            || shell.is_some_and(|shell| shell.exit_code != Some(0))
+        {
+            // However it was asked for, the same failure is the same failure.
+            self.shows_news("", &without_digits(&text))
+        } else if let Some(command) = &command {
+            self.command_is_news(command, shell.map_or(&text, |shell| &shell.stdout.text), &text)
+        } else if call.effect == Effect::Read {
+            let subject = call
+                .arguments
+                .as_object()
+                .into_iter()
+                .flatten()
+                .filter_map(|(_, value)| value.as_str());
+            let subject = format!("{} {}", call.name, subject.collect::<String>());
+            self.shows_news(
+                &if text.len() <= TRIFLE_BYTES { without_digits(&subject) } else { subject },
+                &text,
+            )
+        } else {
+            self.is_new_change((&call.name, &call.arguments)) | self.shows_news(&call.name, &text)
+        };
+        let polls = match &command {
+            Some(command) => {
+                words(command).any(|word| word == "sleep") && (has_live_job || sleeps_long(command))
+            }
+            None => has_live_job && call.name.starts_with("job_"),
+        };
+        match (is_news, polls) {
+            (true, _) => Yield::Progress,
+            (false, true) => Yield::Waiting,
+            (false, false) => Yield::Nothing,
+        }
+    }
+
+    pub(super) fn forget_results(&mut self) {
+        self.lines.0.clear();
+    }
+
+    fn command_is_news(&mut self, command: &str, stdout: &str, text: &str) -> bool {
+        let is_range = |word: &&str| word.chars().all(|c| c.is_ascii_digit() || "+-,p".contains(c));
+        let subject: String = words(command).filter(|word| !is_range(word)).collect();
+        let only_prints = !command.contains(['>', ';', '|', '&', '$', '`', '*', '\n'])
+            && matches!(
+                words(command).next(),
+                Some("echo" | "printf" | "true" | ":" | "sleep") | None
+            );
+        if only_prints {
+            self.shows_news(&without_digits(&subject), &without_digits(text))
+        } else if stdout.is_empty() {
+            // Commands that change things are silent about it.
+            self.is_new_change(command)
+        } else {
+            // Run again, a command differs by its timings. Its first run is remembered both ways.
+            let is_first = self.calls.insert(command);
+            let differs_in_words = self.shows_news(&subject, &without_digits(text));
+            differs_in_words || (is_first && self.shows_news(&format!("{subject} exactly"), text))
+        }
+    }
+
+    /// After a change, looking at things again is in order.
+    fn is_new_change(&mut self, change: impl Hash) -> bool {
+        let is_new = self.calls.insert(change);
+        if is_new {
+            self.forget_results();
+        }
+        is_new
+    }
+
+    fn shows_news(&mut self, subject: &str, text: &str) -> bool {
+        let subject = hash(subject);
+        // The frame of a read, and its footer, change with any offset.
+        let lines = text
+            .lines()
+            .filter(|line| !line.trim().is_empty() && !line.starts_with("(Showing lines"));
+        let (new, all) = lines.fold((0, 0), |(new, all), line| {
+            (new + usize::from(self.lines.insert((subject, line))), all + 1)
+        });
+        new > 0 && new * LINES_PER_NEW_ONE >= all
+    }
+}
+
+/// Forgets all at once when it is full: a loop is soon seen again.
+#[derive(Default)]
+struct Seen(HashSet<u64>);
+
+impl Seen {
+    fn insert(&mut self, item: impl Hash) -> bool {
+        if self.0.len() >= MAX_REMEMBERED {
+            self.0.clear();
+        }
+        self.0.insert(hash(item))
+    }
+}
+
+fn hash(item: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    item.hash(&mut hasher);
+    hasher.finish()
+}
+
+fn without_digits(text: &str) -> String {
+    text.replace(|c: char| c.is_ascii_digit(), "")
+}
+
+fn without_comments(command: &str) -> String {
+    // A heredoc's lines are content, whatever they start with.
+    if command.contains("<<") {
+        return command.into();
+    }
+    let code = command.lines().filter(|line| !line.trim_start().starts_with('#')).map(|line| {
+        let is_unquoted =
+            |(at, _): &(usize, &str)| line[..*at].matches(['\'', '"']).count() % 2 == 0;
+        line.match_indices(" #").find(is_unquoted).map_or(line, |(at, _)| line[..at].trim_end())
+    });
+    code.collect::<Vec<_>>().join("\n")
+}
+
+fn words(command: &str) -> impl Iterator<Item = &str> {
+    command
+        .split(|c: char| c.is_whitespace() || ";&|'\"".contains(c))
+        .filter(|word| !word.is_empty())
+}
+
+fn sleeps_long(command: &str) -> bool {
+    let mut after_sleep =
+        words(command).zip(words(command).skip(1)).filter(|(word, _)| *word == "sleep");
+    after_sleep.any(|(_, time)| time.parse::<f64>().ok().is_none_or(|seconds| seconds >= 1.0))
+}
