@@ -13,6 +13,7 @@
     - id: answer-check
     - id: stream-watch
     - id: token-meter
+    - id: compaction-basic
     - id: llm-retry
     - id: set-aside
     - id: system-prompt

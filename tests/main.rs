@@ -4,6 +4,7 @@
 
 mod architecture;
 mod budgets;
+mod compaction;
 mod config;
 mod escalation;
 mod faults;

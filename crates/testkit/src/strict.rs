@@ -69,6 +69,12 @@ pub(crate) fn check(protocol: Protocol, body: &Value, issued: &Issued) -> Verdic
     check_order(&turns)?;
     let thinks = body["thinking"]["type"] != "disabled" && body["reasoning"]["effort"] != "none";
     let wants_reasoning = model.starts_with("deepseek") && thinks && !names.is_empty();
+    // Claude's signatures bind all that came before, so a summary voids those of the steps it kept.
+    let may_be_void = model.starts_with("claude")
+        && ["messages", "input"].iter().flat_map(|key| list(&body[key])).any(|message| {
+            texts(&message["content"]).iter().any(|text| text.contains("<compacted-summary>"))
+        });
+    let issued = if may_be_void { &Issued::new() } else { issued };
     for turn in &turns {
         let Turn::Assistant(said) = turn else { continue };
         require!(

@@ -1,11 +1,13 @@
 //! The model's todo list. The last write wins, and the session keeps it.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use kernel::tool::invalid_arguments;
-use kernel::{Context, Effect, Output, Plugin, Result, Tool, ToolContext};
+use kernel::{Agent, Context, Effect, Output, Plugin, Result, Tool, ToolContext};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use services::Recap;
 
 pub(crate) struct TodoPlugin;
 
@@ -26,7 +28,20 @@ impl Plugin for TodoPlugin {
     type Config = Config;
 
     async fn apply(&self, ctx: &Context, config: Config) -> Result<()> {
+        ctx.register::<dyn Recap>(Arc::new(Self));
         ctx.tool(TodoWrite(config))
+    }
+}
+
+impl Recap for TodoPlugin {
+    fn recap(&self, agent: &Agent) -> Option<String> {
+        let todos: Vec<Todo> = agent.recall(Self::NAME, "todos")?;
+        let lines = todos.iter().map(|todo| match todo.status {
+            Status::Pending => format!("\n[ ] {}", todo.content),
+            Status::InProgress => format!("\n[in progress] {}", todo.content),
+            Status::Completed => format!("\n[done] {}", todo.content),
+        });
+        (!todos.is_empty()).then(|| format!("Your todo list:{}", lines.collect::<String>()))
     }
 }
 

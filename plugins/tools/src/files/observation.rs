@@ -3,6 +3,7 @@
 //! Versions are hashes of content, so a `touch` or a checkout that restores the same bytes is no
 //! change. The records are session state, and outlive compaction and resume.
 
+use std::collections::VecDeque;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -10,6 +11,7 @@ use async_trait::async_trait;
 use kernel::points::{AroundExecute, NextExecute};
 use kernel::world::Content;
 use kernel::{Agent, Context, Effect, NoConfig, Output, Plugin, Result, ToolContext};
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use super::access::{Files, cannot};
@@ -18,6 +20,8 @@ use super::change::{BeforeChange, Changed, Extent};
 use super::read::Page;
 
 const SPACE: &str = "fs-seen";
+/// Every checkpoint holds the records. A file that has lost its own must be read again.
+const MAX_RECORDS: usize = 1000;
 /// Past this many gaps in a record, the last ones are joined.
 const MAX_GAPS: usize = 16;
 const EVERY_LINE: (u64, u64) = (1, u32::MAX as u64);
@@ -59,7 +63,11 @@ impl Seen {
         if Self::recall(agent, path).as_ref() == Some(&self) {
             return Ok(());
         }
-        agent.remember(SPACE, &path.to_string_lossy(), &self)
+        let key = path.to_string_lossy();
+        if let Some(oldest) = Recency::touch(agent, &key) {
+            agent.remember(SPACE, &oldest, &())?;
+        }
+        agent.remember(SPACE, &key, &self)
     }
 
     fn fill(&mut self, (first, last): (u64, u64)) {
@@ -70,6 +78,26 @@ impl Seen {
             self.gaps[MAX_GAPS - 1].1 = *end;
             self.gaps.truncate(MAX_GAPS);
         }
+    }
+}
+
+/// The files that have a record, oldest first. A resumed session starts with them in name order.
+#[derive(Default)]
+struct Recency(Mutex<VecDeque<String>>);
+
+impl Recency {
+    /// Returns the file whose record has to make room.
+    fn touch(agent: &Agent, key: &str) -> Option<String> {
+        let recency = agent.local::<Self>();
+        let mut files = recency.0.lock();
+        if files.is_empty() {
+            agent.state(|state| {
+                files.extend(state.values.get(SPACE).into_iter().flat_map(|it| it.keys().cloned()));
+            });
+        }
+        files.retain(|file| file != key);
+        files.push_back(key.into());
+        if files.len() > MAX_RECORDS { files.pop_front() } else { None }
     }
 }
 

@@ -59,7 +59,10 @@ impl Tool for Read {
         let read_limit =
             args.limit.and_then(NonZeroUsize::new).map_or(most, |asked| asked.min(most));
         let (path, offset) = (cx.agent.resolve(&args.file_path), args.offset.unwrap_or(1).max(1));
-        let page = self.scan(cx, path, offset, Limits { read_limit, ..self.limits }).await?;
+        let bytes = services::Window::bound(&cx.agent, self.limits.read_max_bytes.get());
+        let read_max_bytes = NonZeroUsize::new(bytes).unwrap_or(NonZeroUsize::MIN);
+        let limits = Limits { read_limit, read_max_bytes, ..self.limits };
+        let page = self.scan(cx, path, offset, limits).await?;
         if let Some(total) = page.total_lines.filter(|total| offset > (*total).max(1)) {
             let why = format_args!("offset {offset} is past its end ({total} lines)");
             return Err(cannot("FS_NOT_FOUND", "read", &page.path, why));

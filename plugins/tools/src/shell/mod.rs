@@ -166,8 +166,9 @@ impl Bash {
             cwd: cwd.clone(),
             env: env.map(|(name, value)| (name.into(), value.into())).into(),
         };
+        let shown = services::Window::bound(&cx.agent, self.config.max_output_bytes);
         match self.world.spawn(policy, program).await {
-            Ok(process) => Ok(Running::new(process, &self.spill, self.config.max_output_bytes)),
+            Ok(process) => Ok(Running::new(process, &self.spill, shown)),
             Err(WorldError::Unavailable(fault)) => Err(fault),
             Err(error) => Err(Fault::new(
                 "SPAWN_FAILED",
