@@ -385,3 +385,33 @@ fn checkpoints_do_not_grow_with_the_number_of_files_read() {
     let checkpoint = project.events("session/checkpoint").pop().unwrap();
     assert_eq!(checkpoint["state"]["values"]["fs-seen"].as_object().unwrap().len(), 1000);
 }
+
+#[test]
+fn an_oversized_result_goes_to_a_spill_file_but_no_page_or_command_is_cut_twice() {
+    let project = project();
+    project.configure("- {id: spill-policy, config: {maxInlineTokens: 300}}");
+    project.write("rows", (0..200).map(|n| format!("row {n} of the table\n")).collect::<String>());
+    let grep = Reply::call("grep", json!({"pattern": "row"}));
+    let read = Reply::call("read", json!({"file_path": "rows"}));
+
+    let results = crate::results_of(&project, [grep, read, bash("seq 20000")]);
+
+    assert!(results[0].len() < 1100, "{}", results[0]);
+    let path = results[0].rsplit_once("full output: ").unwrap().1.trim_end_matches(']');
+    assert_contains!(project.read(path), "row 100 of");
+    assert_contains!(results[1], "row 100 of");
+    assert!(results[2].len() > 20_000 && results[2].matches("omitted").count() == 1);
+}
+
+#[test]
+fn no_result_takes_much_more_than_an_eighth_of_a_small_window() {
+    let project = small_project();
+    project.write("rows", (0..900).map(|n| format!("row {n} of the table\n")).collect::<String>());
+    let grep = Reply::call("grep", json!({"pattern": "row"}));
+    let read = Reply::call("read", json!({"file_path": "rows"}));
+
+    let results = crate::results_of(&project, [grep, read, bash("cat rows")]);
+
+    assert!(results.len() == 3 && results.iter().all(|text| text.len() < 3700), "{results:?}");
+    assert_contains!(results[1], "Use offset=");
+}

@@ -1,5 +1,6 @@
 //! The plugin API, as a program that embeds Jackline sees it: real store, real model client.
 
+mod context;
 mod host;
 mod pipeline;
 mod turns;

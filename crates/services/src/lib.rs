@@ -1,8 +1,10 @@
 //! What plugins and fronts share. A plugin never imports another: it meets it here, through a
 //! service trait or an event.
 
+mod answer;
 mod archive;
 mod capture;
+mod confinement;
 mod launch;
 mod passage;
 mod recap;
@@ -10,13 +12,16 @@ mod project;
 mod sandbox;
 mod secrets;
 mod shell;
+mod skills;
 mod spill;
 mod usage;
 mod verdict;
 mod window;
 
+pub use crate::answer::Answer;
 pub use crate::archive::{Archive, ForkPoint, Listing, SessionSummary, Sighting};
 pub use crate::capture::{Capture, Stream};
+pub use crate::confinement::{Ceiling, Confinement};
 pub use crate::launch::{Credentials, Launch, Origin, Variable};
 pub use crate::passage::{Passage, Voice};
 pub use crate::recap::Recap;
@@ -24,6 +29,7 @@ pub use crate::project::{PROJECT_FILES, PROJECT_PATCH, project_root};
 pub use crate::sandbox::{Escalation, Sandbox};
 pub use crate::secrets::{KeyName, Masks, held_keys};
 pub use crate::shell::ShellResult;
+pub use crate::skills::{Skill, SkillSelector, SkillSource, Skills};
 pub use crate::spill::{Spill, SpillFile};
 pub use crate::usage::RequestUsage;
 pub use crate::verdict::Verdict;

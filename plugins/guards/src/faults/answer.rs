@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use kernel::message::{Block, UserMessage};
+use kernel::message::{Block, Message, UserMessage};
 use kernel::model::{ErrorKind, Finish, ModelError, Reply, Request, Sink};
 use kernel::points::{AroundStream, NextStream, StopDecision, Stopping, TurnStopping};
 use kernel::{Agent, Context, Fault, NoConfig, Plugin, Result, async_trait};
@@ -74,7 +74,11 @@ impl TurnStopping for AnswerCheck {
         let mut sent_back = sent_back.0.lock();
         let times = std::mem::take(&mut *sent_back);
         let is_cut = stopping.finish == Finish::MaxTokens;
-        if !is_cut && !markup::ends_in_announcement(&stopping.answer) {
+        // A call that ends the turn is the step that its reply announced.
+        let ended_by_call = agent.state(|state| {
+            state.history.transcript().last().is_some_and(|last| matches!(**last, Message::Tool(_)))
+        });
+        if ended_by_call || !is_cut && !markup::ends_in_announcement(&stopping.answer) {
             return Ok(StopDecision::Allow);
         }
         if stopping.may_send_back && times < MAX_SEND_BACKS_IN_A_ROW {
