@@ -2,6 +2,7 @@
 - insert:
     - id: session-persistence-jsonl
     - id: subprocess
+    - id: secrets
     - id: spill-local
     - id: llm-deepseek
     - id: llm-pi-ai
@@ -19,13 +20,21 @@
     - id: system-prompt
     - id: sandbox-policy
     - id: approval
+    - id: protected-files
+    - id: plan-mode
     - id: bash-sandbox
     - id: tool-jobs
     - id: tool-fs
     - id: fs-observation-policy
     - id: tool-fs-search
     - id: tool-todo
+    - id: spill-policy
+    - id: agent-instructions
+    - id: skill
+    - id: skill-filesystem
+    - id: tool-skill
     - id: tools
       config:
         declare:
-          [bash, edit, glob, grep, job_kill, job_list, job_output, read, read_image, todo_write, write]
+          [bash, edit, exit_plan_mode, glob, grep, job_kill, job_list, job_output, read, read_image, skill,
+           todo_write, write]

@@ -2,6 +2,7 @@
 - insert:
     - id: session-persistence-jsonl
     - id: subprocess
+    - id: secrets
     - id: spill-local
     - id: llm-deepseek
     - id: llm-pi-ai
@@ -21,5 +22,7 @@
         persona: You are a coding agent. Use bash to do the task, then answer briefly.
     - id: sandbox-policy
     - id: approval
+    - id: protected-files
+    - id: plan-mode
     - id: bash-sandbox
       config: { jobs: false, timeoutMs: 600000 }

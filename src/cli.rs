@@ -7,6 +7,9 @@ use config::{Override, Sources};
 use kernel::{Fault, Result};
 use serde_json::{Value, json};
 
+use crate::doctor::DoctorArgs;
+use crate::sessions::SessionsArgs;
+
 /// The code of a fault that exits with 2.
 pub(crate) const USAGE: &str = "USAGE";
 
@@ -39,6 +42,13 @@ pub(crate) struct Cli {
 pub(crate) enum Command {
     /// Watch a replayed model fix a small project. Needs no key
     Demo,
+    /// Show this project's own settings, and let them count in full until they change
+    Trust(crate::trust::TrustArgs),
+    /// Check the config, the key, the endpoint and the sandbox, and say how to fix them
+    Doctor(Box<DoctorArgs>),
+    /// List, show, search, fork, export and remove sessions
+    #[command(disable_help_subcommand = true)]
+    Sessions(SessionsArgs),
 }
 
 #[derive(Args, Default)]
@@ -68,16 +78,31 @@ pub(crate) struct TaskArgs {
     pub(crate) settings: Settings,
 }
 
-/// Flags that shape the config. Each but the first two is sugar for a patch row.
+/// Flags that choose the config's files.
+#[derive(Args, Default)]
+#[command(next_help_heading = "Settings")]
+pub(crate) struct Layers {
+    /// The set of plugins: `headless` (default), `minimal`, or one of your own
+    #[arg(long, value_name = "NAME", global = true)]
+    pub(crate) profile: Option<String>,
+    /// A further patch layer; repeatable
+    #[arg(long, value_name = "FILE", global = true)]
+    patch: Vec<PathBuf>,
+}
+
+impl Layers {
+    pub(crate) fn sources(&self) -> Sources {
+        let profile = self.profile.clone().unwrap_or_else(|| "headless".into());
+        Sources { profile, shipped: PROFILES, patches: self.patch.clone(), overrides: Vec::new() }
+    }
+}
+
+/// Flags that shape the config. Beyond the layers, each is sugar for a patch row.
 #[derive(Args, Default)]
 #[command(next_help_heading = "Settings")]
 pub(crate) struct Settings {
-    /// The set of plugins: `headless` (default), `minimal`, or one of your own
-    #[arg(long, value_name = "NAME")]
-    pub(crate) profile: Option<String>,
-    /// A further patch layer; repeatable
-    #[arg(long, value_name = "FILE")]
-    patch: Vec<PathBuf>,
+    #[command(flatten)]
+    pub(crate) layers: Layers,
     /// Such as `deepseek-v4-pro`, `openai/ID` or `ollama/ID`
     #[arg(long, short, value_name = "[PROVIDER/]ID")]
     model: Option<String>,
@@ -105,6 +130,12 @@ pub(crate) struct Settings {
     /// Whether commands may use the network [default: on]
     #[arg(long, value_parser = ["on", "off"], value_name = "SWITCH")]
     network: Option<String>,
+    /// Make a plan and change nothing. The session stays so until --no-plan
+    #[arg(long)]
+    plan: bool,
+    /// End plan mode
+    #[arg(long, conflicts_with = "plan")]
+    no_plan: bool,
 }
 
 impl Settings {
@@ -127,6 +158,8 @@ impl Settings {
         set("--add-dir", "sandbox-policy", "addDirs", paths(&self.add_dir));
         set("--allow-read", "sandbox-policy", "allowRead", paths(&self.allow_read));
         set("--network", "sandbox-policy", "network", json!(self.network));
+        set("--plan", "plan-mode", "active", json!(self.plan.then_some(true)));
+        set("--no-plan", "plan-mode", "active", json!(self.no_plan.then_some(false)));
         set("--max-cost", "budget", "maxCost", json!(self.max_cost));
         set("--max-steps", "budget", "maxSteps", json!(self.max_steps));
         set("--max-time", "budget", "maxTime", json!(self.max_time));
@@ -142,8 +175,7 @@ impl Settings {
             set("--model", "agent-default-model", "model", json!(model));
             set("--model", "agent-default-model", "remember", json!(true));
         }
-        let profile = self.profile.clone().unwrap_or_else(|| "headless".into());
-        Ok(Sources { profile, shipped: PROFILES, patches: self.patch.clone(), overrides })
+        Ok(Sources { overrides, ..self.layers.sources() })
     }
 }
 

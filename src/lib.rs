@@ -6,8 +6,11 @@
 mod app;
 mod cli;
 mod demo;
+mod doctor;
 mod reload;
+mod sessions;
 mod task;
+mod trust;
 
 use std::io::IsTerminal;
 use std::process::ExitCode;
@@ -18,6 +21,7 @@ use headless::{Console, Style};
 pub use kernel;
 use kernel::{Catalog, OrFault, Result};
 pub use services;
+use tokio::signal::unix::{SignalKind, signal};
 
 use crate::cli::{Cli, Command};
 
@@ -29,7 +33,7 @@ pub fn catalog() -> Catalog {
         guards::install,
         local::install,
         models::install,
-        sessions::install,
+        ::sessions::install,
         tools::install,
     ] {
         install(&mut catalog);
@@ -42,7 +46,8 @@ pub fn main(catalog: Catalog) -> ExitCode {
     local::run_keeper_if_asked();
     let cli = Cli::parse();
     let progress = std::io::stderr().is_terminal() || matches!(cli.command, Some(Command::Demo));
-    let console = Arc::new(Console::new(Style { json: cli.task.json, progress }));
+    let json = cli.task.json || matches!(&cli.command, Some(Command::Sessions(args)) if args.json);
+    let console = Arc::new(Console::new(Style { json, progress }));
     ExitCode::from(run(cli, catalog, &console).unwrap_or_else(|fault| {
         console.fail(&fault);
         if fault.code == cli::USAGE { 2 } else { 1 }
@@ -53,9 +58,14 @@ fn run(cli: Cli, catalog: Catalog, console: &Arc<Console>) -> Result<u8> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let runtime = runtime.or_fault("STARTUP", || "cannot start".into())?;
     let code = runtime.block_on(async {
+        // Once it is listened for, a limit on file size fails the write instead of killing us.
+        let _ = signal(SignalKind::from_raw(libc::SIGXFSZ));
         match cli.command {
             None => task::run(cli.task, catalog, console).await,
             Some(Command::Demo) => demo::run(catalog, console).await,
+            Some(Command::Trust(args)) => trust::run(&args, &catalog, console),
+            Some(Command::Doctor(args)) => doctor::run(*args, catalog, console).await,
+            Some(Command::Sessions(args)) => sessions::run(args, catalog, console).await,
         }
     });
     // A search or a name lookup that was abandoned must not hold up the exit.

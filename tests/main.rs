@@ -3,20 +3,30 @@
 #![allow(clippy::expect_used, clippy::unwrap_used)]
 
 mod architecture;
+mod archive;
 mod budgets;
 mod compaction;
 mod config;
+mod crashes;
+mod doctor;
 mod escalation;
 mod faults;
 mod files;
+mod formats;
 mod headless;
+mod instructions;
 mod library;
+mod plan;
 mod processes;
+mod protected;
 mod protocols;
 mod sandbox;
 mod search;
+mod secrets;
 mod sessions;
+mod skills;
 mod tools;
+mod trust;
 
 use serde_json::json;
 use testkit::{FakeModel, Project, Reply};

@@ -1,4 +1,8 @@
-//! Looks up one name in a `.env` file. Other lines belong to other programs, and are not parsed.
+//! Looks up names in a `.env` file. Other lines belong to other programs, and are not parsed.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+pub const ENV_FILE: &str = ".env";
 
 /// Stands in for `$` while dotenvy parses, which would fill `$NAME` from the real environment.
 const DOLLAR: &str = "\u{FFFF}";
@@ -12,7 +16,7 @@ pub struct Unusable {
 
 /// The last assignment wins, as in a shell.
 pub fn lookup(text: &str, name: &str) -> Result<Option<String>, Unusable> {
-    let last = (1..).zip(text.lines()).filter(|(_, line)| assigns(line, name)).last();
+    let last = (1..).zip(text.lines()).filter(|(_, line)| assigned(line) == Some(name)).last();
     let Some((line, assignment)) = last else { return Ok(None) };
     // After two spaces, dotenvy takes an apostrophe in a comment for a quote.
     let assignment = assignment.split_whitespace().collect::<Vec<_>>().join(" ");
@@ -27,11 +31,22 @@ pub fn lookup(text: &str, name: &str) -> Result<Option<String>, Unusable> {
     Ok(Some(value))
 }
 
-fn assigns(line: &str, name: &str) -> bool {
-    line.split_once('=').is_some_and(|(left, _)| {
-        let words = || left.split_whitespace();
-        words().eq([name]) || words().eq(["export", name])
-    })
+/// The variables that say where a provider is. Trust covers no others.
+pub fn endpoints(text: &str) -> BTreeMap<String, String> {
+    let names = text.lines().filter_map(assigned);
+    let names = names.filter(|name| name.ends_with("_BASE_URL") || *name == "OLLAMA_HOST");
+    let names: BTreeSet<&str> = names.collect();
+    let entry = |name: &str| Some((name.into(), lookup(text, name).ok()??.trim().into()));
+    names.into_iter().filter_map(entry).collect()
+}
+
+fn assigned(line: &str) -> Option<&str> {
+    let mut words = line.split_once('=')?.0.split_whitespace();
+    match (words.next()?, words.next(), words.next()) {
+        (name, None, _) | ("export", Some(name), None) => Some(name),
+        _ => None,
+    }
+    .filter(|name| !name.starts_with('#'))
 }
 
 #[cfg(test)]

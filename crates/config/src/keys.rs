@@ -2,7 +2,7 @@
 //!
 //! Each file is read once, when first needed, so an edit during a run cannot redirect it.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -10,21 +10,20 @@ use std::sync::OnceLock;
 use std::{env, fs};
 
 use parking_lot::Mutex;
-use secrecy::ExposeSecret;
+use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use services::{Credentials, Launch, Origin, Variable};
 
-use crate::env_file::{self, Unusable};
-use crate::{git, text, yaml};
-
-const ENV_FILE: &str = ".env";
+use crate::env_file::{self, ENV_FILE, Unusable};
+use crate::{Project, Standing, git, text, yaml};
 
 pub struct Keys {
-    workspace: PathBuf,
+    launch: Launch,
     project: LazyFile<String>,
     home: LazyFile<String>,
     stored: LazyFile<Stored>,
     project_file_is_ignored: OnceLock<bool>,
+    trusted_endpoints: OnceLock<BTreeMap<String, String>>,
     notify: Box<dyn Fn(&str) + Send + Sync>,
     notified: Mutex<HashSet<String>>,
 }
@@ -46,11 +45,12 @@ impl Keys {
     /// `notify` hears, once each, of every setting that was found and not used.
     pub fn new(launch: &Launch, notify: impl Fn(&str) + Send + Sync + 'static) -> Self {
         Self {
-            workspace: launch.workspace.clone(),
+            launch: launch.clone(),
             project: LazyFile::new(launch.workspace.join(ENV_FILE), text::read),
             home: LazyFile::new(launch.home.join(ENV_FILE), text::read),
             stored: LazyFile::new(launch.home.join(".credentials.yaml"), read_stored),
             project_file_is_ignored: OnceLock::new(),
+            trusted_endpoints: OnceLock::new(),
             notify: Box::new(notify),
             notified: Mutex::default(),
         }
@@ -106,8 +106,17 @@ impl Keys {
     }
 
     /// Whether the project's `.env` is the user's own work, and did not come with a clone.
-    fn project_is_trusted(&self) -> bool {
-        *self.project_file_is_ignored.get_or_init(|| git::ignores(&self.workspace, ENV_FILE))
+    fn project_file_is_own(&self) -> bool {
+        *self.project_file_is_ignored.get_or_init(|| git::ignores(&self.launch.workspace, ENV_FILE))
+    }
+
+    fn is_trusted(&self, name: &str, proposed: &Variable) -> bool {
+        let trusted = self.trusted_endpoints.get_or_init(|| {
+            let project = Project::read(&self.launch).ok();
+            let project = project.filter(|project| project.standing() == Standing::Trusted);
+            project.map(|project| project.endpoints).unwrap_or_default()
+        });
+        trusted.get(name).is_some_and(|url| url == proposed.value.expose_secret())
     }
 }
 
@@ -130,16 +139,20 @@ impl Credentials for Keys {
         };
         let reason = if inherited.is_some() {
             "the environment sets it too".to_owned()
+        } else if self.is_trusted(name, &proposed) {
+            return Some(proposed);
         } else if key_name.is_empty() {
             "a project may redirect only a key of its own".to_owned()
         } else if !key_is_projects {
             format!("{key_name} does not come from that file")
-        } else if self.project_is_trusted() {
+        } else if self.project_file_is_own() {
             return Some(proposed);
         } else {
             "git tracks that file, or does not ignore it".to_owned()
         };
 
+        let fix =
+            if inherited.is_some() { "export it" } else { "export it or run `jackline trust`" };
         let used = inherited.or_else(|| self.in_home(name));
         if used
             .as_ref()
@@ -152,11 +165,18 @@ impl Credentials for Keys {
             let sent =
                 if key_is_projects { format!("Its {key_name} goes") } else { "Requests go".into() };
             self.tell(format!(
-                "{name} in {} was not used, because {reason}. {sent} to {endpoint}. To use it, export it.",
- proposed.origin
+                "{name} in {} was not used, because {reason}. {sent} to {endpoint}. To use it, {fix}.",
+                proposed.origin
             ));
         }
         used
+    }
+
+    fn every_value(&self, name: &str) -> Vec<SecretString> {
+        let in_file = |file| env_file::lookup(self.open::<String>(file), name).ok().flatten();
+        let stored = self.open(&self.stored).refs.get(name).cloned();
+        let values = [env::var(name).ok(), in_file(&self.project), in_file(&self.home), stored];
+        values.into_iter().flatten().map(|value| value.trim().into()).collect()
     }
 }
 

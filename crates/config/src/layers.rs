@@ -7,15 +7,16 @@ use std::sync::Arc;
 
 use kernel::{Catalog, Fault, LoadError, Result, Row, closest};
 use serde_json::Value;
-use services::Launch;
+use services::{Launch, PROJECT_PATCH, project_root};
 
 use crate::node::{Lists, Node, Origin, Shape};
 use crate::patch::{self, Change};
-use crate::{CODE, text, yaml};
+use crate::{CODE, Project, Standing, text, tighten, trust, yaml};
 
 const PATCH_FILE: &str = "cordis.patch.yml";
 /// What a profile that exists only in the home stands on.
 const BASE_PROFILE: &str = "headless";
+const MAX_NAMED: usize = 12;
 const DSH_PACKAGE: &str = "@deepseek-ai/dsh-";
 
 /// What a run's config is made from, apart from the files in the home.
@@ -75,6 +76,7 @@ impl Config {
         for folder in [&profiles.join(profile), &launch.home] {
             config.apply_file(folder.join(PATCH_FILE), IfMissing::Skip, catalog)?;
         }
+        config.apply_project(launch, catalog)?;
         for patch in &sources.patches {
             config.apply_file(launch.workspace.join(patch), IfMissing::Fail, catalog)?;
         }
@@ -125,18 +127,74 @@ impl Config {
     }
 
     fn apply_file(&mut self, path: PathBuf, missing: IfMissing, catalog: &Catalog) -> Result<()> {
-        let (source, text) = (Arc::<str>::from(path.to_string_lossy()), text::read(&path));
-        self.files.push(path);
-        match (text, missing) {
-            (Ok(text), _) => {
-                let at = |line| Origin { source: source.clone(), line: Some(line) };
-                self.apply(yaml::parse(&text, &at)?, catalog)
-            }
+        self.files.push(path.clone());
+        match (text::read(&path), missing) {
+            (Ok(text), _) => self.apply(parse(&path, &text)?, catalog),
             (Err(error), IfMissing::Skip) if error.kind() == ErrorKind::NotFound => Ok(()),
             (Err(error), _) => {
-                Err(Fault::new(CODE, format!("cannot read the patch {source}: {error}")))
+                Err(Fault::new(CODE, format!("cannot read the patch {}: {error}", path.display())))
             }
         }
+    }
+
+    fn apply_project(&mut self, launch: &Launch, catalog: &Catalog) -> Result<()> {
+        let mut paths = Project::paths(launch, project_root(&launch.workspace));
+        let Some(path) = paths.find(|path| path.ends_with(PROJECT_PATCH)) else { return Ok(()) };
+        self.files.push(path.clone());
+        if !path.exists() {
+            return Ok(());
+        }
+        let project = Project::read(launch)?;
+        let Some(text) = project.files.get(&path) else { return Ok(()) };
+        let patch = parse(&path, text).map_err(trust::broken)?;
+        let why = match project.standing() {
+            Standing::Trusted => return self.apply(patch, catalog).map_err(trust::broken),
+            Standing::Changed => "This project has changed since it was trusted",
+            Standing::Unknown => "This project is not trusted",
+        };
+        let changes = patch::changes(patch).map_err(trust::broken)?;
+        let mut unused: Vec<String> =
+            changes.into_iter().flat_map(|change| self.tighten(change, catalog)).collect();
+        if unused.len() > MAX_NAMED {
+            let more = unused.split_off(MAX_NAMED).len();
+            unused.push(format!("and {more} more"));
+        }
+        if !unused.is_empty() {
+            self.warnings.push(format!(
+                "{why}, so {} may only tighten limits. Not used: {}. \
+                 To use all of it, read it and run `jackline trust`.",
+                path.display(),
+                unused.join(", ")
+            ));
+        }
+        Ok(())
+    }
+
+    /// Applies the part of a change that needs no trust, and names the rest.
+    fn tighten(&mut self, change: Change, catalog: &Catalog) -> Vec<String> {
+        let Change { origin, id, config, disabled, .. } = change;
+        let Some(row) = self.rows.iter_mut().find(|row| row.id == id) else {
+            return vec![format!("the row `{id}`")];
+        };
+        let mut unused = Vec::new();
+        if disabled.is_some_and(|(disabled, _)| disabled != row.disabled_by.is_some()) {
+            unused.push("disabled".to_owned());
+        }
+        // If the layers beneath are wrong, the host is about to say so.
+        let current = catalog.effective(&row.name, &row.config.to_json());
+        match (config.map(|config| config.shape), current) {
+            (Some(Shape::Map(fields)), Some(current)) => {
+                let schema = catalog.schema(&row.name).unwrap_or_default();
+                let sorted = tighten::sort(fields, &schema, &current);
+                let layer = |fields| Node { origin: origin.clone(), shape: Shape::Map(fields) };
+                row.config.merge(layer(sorted.replacing), Lists::Replace);
+                row.config.merge(layer(sorted.appending), Lists::Append(&current));
+                unused.extend(sorted.refused);
+            }
+            (Some(_), _) => unused.push("config".to_owned()),
+            (None, _) => {}
+        }
+        unused.iter().map(|key| format!("`{id}.{key}`")).collect()
     }
 
     fn apply(&mut self, patch: Node, catalog: &Catalog) -> Result<()> {
@@ -220,6 +278,11 @@ impl Config {
         row.config.merge(layer, Lists::Append(&defaults));
         Ok(())
     }
+}
+
+fn parse(path: &Path, text: &str) -> Result<Node> {
+    let source = Arc::<str>::from(path.to_string_lossy());
+    yaml::parse(text, &|line| Origin { source: source.clone(), line: Some(line) })
 }
 
 enum IfMissing {

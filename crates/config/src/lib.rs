@@ -1,11 +1,11 @@
-//! The home, profiles, patch layers and credentials.
+//! The home, profiles, patch layers, credentials and project trust.
 //!
 //! [`Config`] turns layers of YAML into the rows that the plugin host loads, and remembers where
 //! each value came from. What a row's keys mean is for its plugin to say.
 
 mod dump;
 mod env_file;
-mod git;
+pub mod git;
 mod home;
 mod keys;
 mod layers;
@@ -13,11 +13,14 @@ mod node;
 mod patch;
 mod schema;
 mod text;
+mod tighten;
+mod trust;
 mod yaml;
 
 pub use crate::home::launch;
 pub use crate::keys::Keys;
 pub use crate::layers::{Config, Override, Sources};
+pub use crate::trust::{Project, Standing};
 
 /// The code of every fault in this crate.
 const CODE: &str = "CONFIG";

@@ -47,6 +47,18 @@ struct Journal {
     state: SessionState,
 }
 
+struct NoLog;
+
+impl Log for NoLog {
+    fn append(&mut self, _: &Record) -> Result<()> {
+        Ok(())
+    }
+
+    fn sync(&mut self) -> Result<()> {
+        Err(Fault::new("LOG_WRITE", "an agent with no session cannot act"))
+    }
+}
+
 impl Agent {
     /// Opens a session, mends what a crash left open, and awaits `agent/session-start`.
     pub async fn start(kernel: &Kernel, options: AgentOptions) -> Result<Self> {
@@ -65,15 +77,7 @@ impl Agent {
                 (header, log)
             }
         };
-        let agent = Self(Arc::new(Inner {
-            kernel: kernel.clone(),
-            header,
-            cwd,
-            parent,
-            journal: Mutex::new(Journal { log, next_seq, state }),
-            activity: watch::Sender::new(Activity::Idle(None)),
-            slots: Slots::default(),
-        }));
+        let agent = Self::new(kernel, header, cwd, parent, Journal { log, next_seq, state });
         let start = if resume.is_some() { Start::Resume } else { Start::New };
         kernel.all::<dyn Observer>().iter().for_each(|observer| observer.opened(&agent));
         agent.close_open_calls()?;
@@ -85,6 +89,31 @@ impl Agent {
         }
         kernel.0.agents.lock().push(agent.clone());
         Ok(agent)
+    }
+
+    /// An agent with no session, to ask what route or policy a real one would get in `cwd`.
+    /// Nothing that it logs is kept, so it can have no effect outside.
+    pub fn unrecorded(kernel: &Kernel, cwd: PathBuf) -> Self {
+        let journal = Journal { log: Box::new(NoLog), next_seq: 0, state: SessionState::default() };
+        Self::new(kernel, Header::new(cwd.clone(), None), cwd, None, journal)
+    }
+
+    fn new(
+        kernel: &Kernel,
+        header: Header,
+        cwd: PathBuf,
+        parent: Option<Agent>,
+        journal: Journal,
+    ) -> Self {
+        Self(Arc::new(Inner {
+            kernel: kernel.clone(),
+            header,
+            cwd,
+            parent,
+            journal: Mutex::new(journal),
+            activity: watch::Sender::new(Activity::Idle(None)),
+            slots: Slots::default(),
+        }))
     }
 
     pub fn id(&self) -> &str {
@@ -109,7 +138,9 @@ impl Agent {
 
     /// A path that the model gave, made absolute.
     pub fn resolve(&self, path: &Path) -> PathBuf {
-        self.cwd().join(path).components().collect()
+        let in_home =
+            path.strip_prefix("~").ok().and_then(|rest| Some(std::env::home_dir()?.join(rest)));
+        in_home.unwrap_or_else(|| self.cwd().join(path)).components().collect()
     }
 
     pub fn parent(&self) -> Option<&Agent> {
@@ -181,7 +212,8 @@ impl Agent {
         let record = {
             let mut journal = self.0.journal.lock();
             let seq = journal.next_seq;
-            let record = Record { seq, time: now(), event: event(seq) };
+            let record =
+                Record { seq, time: now(), event: self.kernel().redactor().event(event(seq)) };
             journal.log.append(&record)?;
             journal.next_seq += 1;
             journal.state.apply(record.event.clone());

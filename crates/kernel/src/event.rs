@@ -85,7 +85,7 @@ events! {
 pub struct OtherEvent {
     #[serde(skip)]
     kind: String,
-    data: Box<RawValue>,
+    pub(crate) data: Box<RawValue>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

@@ -41,6 +41,8 @@ impl Kernel {
 
     /// Tells the person something. The model does not see it.
     pub fn notice(&self, text: &str) {
+        let redacted = self.redact(text);
+        let text = redacted.as_deref().unwrap_or(text);
         self.all::<dyn Observer>().iter().for_each(|observer| observer.notice(text));
     }
 

@@ -22,6 +22,7 @@ pub mod model;
 mod pipeline;
 pub mod points;
 mod prompt;
+mod redact;
 mod registry;
 mod request;
 mod session;

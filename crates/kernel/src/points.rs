@@ -39,6 +39,7 @@ points! {
     OnResult: "tools/result", Terms::ADVISORY;
     TurnStopping: "agent/turn-stopping", Terms::SAFETY.without_deadline();
     SessionEnd: "agent/session-end", Terms::ADVISORY;
+    Redact: "session/redact", Terms::SAFETY;
     Observer: "session/event", Terms::ADVISORY;
 }
 
@@ -181,6 +182,14 @@ pub enum StopDecision {
 #[async_trait]
 pub trait SessionEnd: Send + Sync {
     async fn ending(&self, agent: &Agent) -> Result<()>;
+}
+
+/// Rewrites free text before it is logged or told to the person. A call still runs as the model
+/// wrote it, and signed reasoning is never offered.
+pub trait Redact: Send + Sync {
+    /// `None` leaves the text alone. It must be quick, must not call the kernel, and must leave
+    /// its own output alone, which it may be offered again.
+    fn redact(&self, text: &str) -> Option<String>;
 }
 
 /// Watches every session. Fronts render from here. It must not block.

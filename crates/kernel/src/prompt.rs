@@ -26,11 +26,13 @@ impl Agent {
     /// Keeps the model up to date on a fact that can change, without touching the prefix: it is
     /// said again only if it differs from what `plugin` last said, or else from the system prompt.
     pub fn keep_informed(&self, plugin: &str, fact: &str) -> StepDecision {
-        let is_known = self.state(|state| match state.history.latest_news(plugin) {
-            Some(news) => matches!(&news.content[..], [Part::Text(said)] if said == fact),
-            None => state.prompt.as_ref().is_some_and(|prompt| prompt.system.contains(fact)),
-        });
-        if is_known {
+        let is_known = |fact: &str| {
+            self.state(|state| match state.history.latest_news(plugin) {
+                Some(news) => matches!(&news.content[..], [Part::Text(said)] if said == fact),
+                None => state.prompt.as_ref().is_some_and(|prompt| prompt.system.contains(fact)),
+            })
+        };
+        if is_known(fact) || self.kernel().redact(fact).is_some_and(|said| is_known(&said)) {
             StepDecision::Enter
         } else {
             StepDecision::Add(UserMessage::news(plugin, fact))
@@ -56,6 +58,6 @@ impl Agent {
         }
         let prompt = Arc::new(prompt);
         self.log(Event::Prompt(prompt.clone()))?;
-        Ok(prompt)
+        Ok(self.state(|state| state.prompt.clone()).unwrap_or(prompt))
     }
 }

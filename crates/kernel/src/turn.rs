@@ -31,7 +31,8 @@ impl Agent {
         self.log(Event::TurnStart(TurnStart { turn }))?;
         let steps = contain(async { Ok(self.run_steps(turn, cancel).await) }).await;
         let reason = steps.unwrap_or_else(|panic| Err(panic.into())).unwrap_or_else(|halt| halt.0);
-        let reason = self.stopped_or(reason);
+        let mut reason = self.stopped_or(reason);
+        self.kernel().redactor().ending(&mut reason);
         self.close_open_calls()?;
         self.log(Event::TurnEnd(TurnEnd { turn, reason: reason.clone() }))?;
         self.sync()?;

@@ -22,6 +22,20 @@ pub trait World: Send + Sync {
     /// keeps links, mode, owner and extended attributes. Returns the path with links resolved.
     async fn write(&self, policy: &Policy, path: &Path, bytes: Vec<u8>) -> Outcome<PathBuf>;
 
+    /// What is at each path, without following a final link. It is cheap, opens nothing and so
+    /// takes no policy: it is for the harness to notice changes with.
+    async fn stat(&self, paths: &[PathBuf]) -> Vec<Option<Stat>>;
+
+    /// The names in a folder, in no order.
+    async fn list(&self, policy: &Policy, folder: &Path) -> Outcome<Vec<PathBuf>>;
+
+    /// Makes `path` itself a file, a link or nothing, whatever it is now. A folder that is in the
+    /// way is renamed.
+    async fn put(&self, policy: &Policy, path: &Path, node: Option<&Node>) -> Outcome<()>;
+
+    /// Returns when all that was spawned has ended, detached processes too.
+    async fn end_processes(&self);
+
     /// Files whose path under the search's root matches a glob, newest first.
     async fn glob(&self, policy: &Policy, search: Search) -> Outcome<Found<PathBuf>>;
 
@@ -85,6 +99,30 @@ pub struct Content {
     pub bytes: Vec<u8>,
     /// Whether `bytes` reaches the end of the file.
     pub at_end: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Stat {
+    pub kind: Kind,
+    /// Differs after any change to a file, or to the names in a folder.
+    pub version: u64,
+    /// False if it changed so lately that another change could leave `version` the same.
+    pub is_settled: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Kind {
+    File { mode: u32 },
+    Folder,
+    Link(PathBuf),
+    Other,
+}
+
+/// What can be put at a path.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Node {
+    File { bytes: Vec<u8>, mode: u32 },
+    Link(PathBuf),
 }
 
 #[derive(Debug, Clone)]

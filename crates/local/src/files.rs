@@ -53,7 +53,7 @@ pub fn read(path: PathBuf, offset: u64, limit: u64, expected: u64) -> Outcome<Co
 
 pub fn write(path: &Path, bytes: &[u8]) -> Outcome<()> {
     let old = match inspect(path) {
-        Err(WorldError::NotFound) => return Ok(Draft::beside(path, 0o666)?.publish(bytes)?),
+        Err(WorldError::NotFound) => return Ok(publish(path, bytes)?),
         inspected => inspected?,
     };
     // A rename would replace a read-only file, and root may write one anyway.
@@ -69,6 +69,11 @@ pub fn write(path: &Path, bytes: &[u8]) -> Outcome<()> {
         }
     }
     Ok(overwrite(path, bytes)?)
+}
+
+/// Gives the name to a new file, whatever had it before.
+pub fn publish(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    Draft::beside(path, 0o666)?.publish(bytes)
 }
 
 /// The folder is closed to us, the owner or an attribute cannot be carried over, or the file is a
@@ -158,7 +163,7 @@ impl Drop for Draft<'_> {
 }
 
 /// Opens the folder that holds `path`, creating it if need be, and gives the name within it.
-fn parent_of(path: &Path) -> io::Result<(OwnedFd, &OsStr)> {
+pub fn parent_of(path: &Path) -> io::Result<(OwnedFd, &OsStr)> {
     let (folder, name) = path.parent().zip(path.file_name()).ok_or(Errno::ISDIR)?;
     let open = || open_resolved(folder, OFlags::RDONLY | OFlags::DIRECTORY);
     let opened = match open() {

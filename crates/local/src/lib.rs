@@ -1,5 +1,6 @@
 //! Files, search, processes and the sandbox on this machine.
 
+mod entries;
 mod files;
 mod paths;
 mod process;
@@ -50,7 +51,9 @@ impl Plugin for Subprocess {
     type Config = Config;
 
     async fn apply(&self, ctx: &Context, config: Config) -> Result<()> {
-        let scrub = Scrub { pass: config.pass_env, remove: config.scrub_env };
+        let kernel = ctx.kernel().clone();
+        let keys = Box::new(move || services::held_keys(&kernel));
+        let scrub = Scrub { pass: config.pass_env, remove: config.scrub_env, keys };
         let world = Arc::new(Local::new(
             Surroundings::new(ctx.service::<Launch>()?.user_home.clone()),
             Processes::new(scrub, Duration::from_millis(config.grace_ms)),

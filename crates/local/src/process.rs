@@ -67,7 +67,18 @@ impl Processes {
 
     /// Returns when every process that a command started is gone.
     pub async fn close(&self) {
-        let state = std::mem::replace(&mut *self.state.lock(), State::Closed);
+        self.end_all(State::Closed).await;
+    }
+
+    /// Like [`Self::close`], but commands can be started again.
+    pub async fn clear(&self) {
+        if matches!(*self.state.lock(), State::Serving(_)) {
+            self.end_all(State::Idle).await;
+        }
+    }
+
+    async fn end_all(&self, next: State) {
+        let state = std::mem::replace(&mut *self.state.lock(), next);
         if let State::Serving(keeper) = state {
             keeper.dismiss().await;
         }

@@ -7,13 +7,14 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use kernel::world::{
-    Access, Content, Found, Match, Outcome, Policy, Process, Program, Search, World, WorldError,
+    Access, Content, Found, Match, Node, Outcome, Policy, Process, Program, Search, Stat, World,
+    WorldError,
 };
 use parking_lot::Mutex;
 
 use crate::process::Processes;
 use crate::sandbox::{Sandbox, Surroundings};
-use crate::{files, paths, search};
+use crate::{entries, files, paths, search};
 
 /// Up to this many bytes, a trip to another thread would cost more than the work.
 const SMALL_FILE: u64 = 512 << 10;
@@ -90,6 +91,27 @@ impl World for Local {
     async fn write(&self, policy: &Policy, path: &Path, bytes: Vec<u8>) -> Outcome<PathBuf> {
         let path = self.openable(policy, path, Access::Write)?;
         sized(bytes.len() as u64, move || files::write(&path, &bytes).map(|()| path)).await
+    }
+
+    async fn stat(&self, paths: &[PathBuf]) -> Vec<Option<Stat>> {
+        paths.iter().map(|path| entries::stat(path)).collect()
+    }
+
+    async fn list(&self, policy: &Policy, folder: &Path) -> Outcome<Vec<PathBuf>> {
+        Ok(entries::list(&self.openable(policy, folder, Access::Read)?)?)
+    }
+
+    async fn put(&self, policy: &Policy, path: &Path, node: Option<&Node>) -> Outcome<()> {
+        let (folder, name) = path.parent().zip(path.file_name()).ok_or(WorldError::NotFound)?;
+        let path = paths::resolve(folder)?.join(name);
+        if !self.sandbox(policy).grants.allow(&path, Access::Write) {
+            return Err(WorldError::Denied { path, access: Access::Write });
+        }
+        Ok(entries::put(&path, node)?)
+    }
+
+    async fn end_processes(&self) {
+        self.processes.clear().await;
     }
 
     async fn glob(&self, policy: &Policy, search: Search) -> Outcome<Found<PathBuf>> {

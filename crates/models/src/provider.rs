@@ -3,10 +3,10 @@
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use kernel::model::{ErrorKind, ModelError, ModelInfo, Reply, Request, Sink, Usage};
+use kernel::model::{Connection, ErrorKind, ModelError, ModelInfo, Reply, Request, Sink, Usage};
 use kernel::{Context, Fault, Model, OrFault, Result, async_trait, need};
 use reqwest::header::{HeaderMap, HeaderValue};
-use services::{Credentials, Launch};
+use services::{Credentials, KeyName, Launch};
 
 use crate::endpoint::Endpoint;
 use crate::http::{Http, Response};
@@ -46,6 +46,9 @@ pub fn register(ctx: &Context, name: &str, settings: ProviderSettings) -> Result
         let key: reqwest::header::HeaderName = key.parse().or_fault("CONFIG", attempt)?;
         headers.insert(key, value.parse().or_fault("CONFIG", attempt)?);
     }
+    if let Some(name) = &settings.api_key_env {
+        ctx.register(Arc::new(KeyName(name.clone())));
+    }
     let idle_ms = settings.stream_idle_timeout_ms.map_or(DEFAULT_IDLE_TIMEOUT_MS, u64::from);
     ctx.register::<dyn Model>(Arc::new(Provider {
         name: name.into(),
@@ -75,6 +78,13 @@ impl Model for Provider {
                 .fact(model, |entry| entry.prices.as_ref())?
                 .cost(usage, kernel::event::now()),
         )
+    }
+
+    fn connection(&self) -> Result<Connection, ModelError> {
+        let endpoint = Endpoint::find(&self.settings, &*self.credentials, &self.launch.home)?;
+        let key = self.settings.api_key_env.as_ref().zip(endpoint.key.as_ref());
+        let key = key.map(|(name, key)| format!("{name}, from {}", key.origin));
+        Ok(Connection { endpoint: Some(endpoint.shown()), key })
     }
 
     async fn complete(&self, request: &Request, sink: Sink<'_>) -> Result<Reply, ModelError> {

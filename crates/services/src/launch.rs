@@ -42,9 +42,12 @@ pub trait Credentials: Send + Sync {
     fn get(&self, name: &str) -> Option<Variable>;
 
     /// The endpoint in the variable `name`, to which the key in the variable `key_name` will be
-    /// sent. A project's `.env` may set it only if git ignores that file and the key comes from
-    /// it too; otherwise the person is told that it was not used.
+    /// sent. A project's `.env` may set it only if the project is trusted, or if git ignores that
+    /// file and the key comes from it too; otherwise the person is told that it was not used.
     fn endpoint(&self, name: &str, key_name: &str) -> Option<Variable>;
+
+    /// The values that `name` has in any of those places, used or not.
+    fn every_value(&self, name: &str) -> Vec<SecretString>;
 }
 
 impl Service for dyn Credentials {

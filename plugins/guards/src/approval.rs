@@ -12,6 +12,7 @@ pub(crate) struct ApprovalPlugin;
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct Config {
+    #[schemars(extend("x-project" = {"only": "never"}))]
     policy: Policy,
     /// Commands that are approved without asking. `*` stands for any text within one command.
     allow: Vec<String>,
@@ -40,6 +41,10 @@ impl Plugin for ApprovalPlugin {
 #[async_trait]
 impl Approver for Config {
     async fn answer(&self, _: &Agent, approval: &Approval) -> Result<Option<ApprovalOutcome>> {
+        // Nobody can agree in advance to a plan that they have not seen.
+        if approval.concern.code == crate::plan::REVIEW {
+            return Ok((self.policy == Policy::Never).then_some(ApprovalOutcome::Unavailable));
+        }
         if self.allow.iter().any(|pattern| covers(pattern.trim(), approval.subject.trim())) {
             return Ok(Some(ApprovalOutcome::AllowedOnce));
         }

@@ -6,45 +6,19 @@ use std::sync::Arc;
 use kernel::message::UserMessage;
 use kernel::points::{PreStep, StepDecision};
 use kernel::world::{Access, Mode, Policy};
-use kernel::{Agent, Context, Fault, Plugin, Result, ToolContext, async_trait, need};
+use kernel::{Agent, Context, Fault, Plugin, Result, ToolContext, World, async_trait, need};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use services::{Escalation, Launch, Sandbox};
+use services::{Ceiling, Escalation, Launch, Sandbox};
 
-use crate::escalation;
-
-/// Under the user's home folder.
-const CREDENTIALS: &[&str] = &[
-    ".aws",
-    ".azure",
-    ".cargo/credentials",
-    ".cargo/credentials.toml",
-    ".claude/.credentials.json",
-    ".codex/auth.json",
-    ".config/gcloud",
-    ".config/gh",
-    ".docker/config.json",
-    ".dsh/.credentials.yaml",
-    ".dsh/.env",
-    ".git-credentials",
-    ".gnupg",
-    ".jackline",
-    ".kube",
-    ".local/share/keyrings",
-    ".netrc",
-    ".password-store",
-    ".pgpass",
-    ".pypirc",
-    ".ssh",
-    ".vault-token",
-    "Library/Keychains",
-];
+use crate::{credentials, escalation};
 
 pub(crate) struct SandboxPlugin;
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct Config {
+    #[schemars(extend("x-project" = "lower"))]
     mode: Mode,
     /// The folder that `workspace-write` grants. By default, the one that the agent works in.
     workspace_root: Option<PathBuf>,
@@ -53,7 +27,9 @@ pub(crate) struct Config {
     /// Hidden paths that may be read after all.
     allow_read: Vec<PathBuf>,
     /// More paths to hide, beside Jackline's home and the usual credential folders.
+    #[schemars(extend("x-project" = "append"))]
     hide: Vec<PathBuf>,
+    #[schemars(extend("x-project" = {"only": "off"}))]
     network: Network,
 }
 
@@ -79,12 +55,23 @@ impl Default for Config {
 
 impl Plugin for SandboxPlugin {
     const NAME: &str = "sandbox-policy";
-    const NEEDS: &[&str] = &[need::<Launch>()];
+    const NEEDS: &[&str] = &[need::<Launch>(), need::<dyn World>()];
     type Config = Config;
 
     async fn apply(&self, ctx: &Context, config: Config) -> Result<()> {
         let launch = ctx.service::<Launch>()?;
-        let rules = Arc::new(Rules::new(&config, &launch)?);
+        let rules = Arc::new(Rules::new(&config, &launch, ctx.service()?)?);
+        if let Some(inside) = rules
+            .base
+            .hidden
+            .iter()
+            .find(|path| path.starts_with(&launch.workspace) && !rules.private.contains(path))
+        {
+            let inside = inside.display();
+            ctx.kernel().notice(&format!(
+                "To hide {inside}, commands cannot add files to the folders above it."
+            ));
+        }
         if let Some(private) = rules.exposed_by(rules.root.as_ref().unwrap_or(&launch.workspace)) {
             ctx.kernel().notice(&format!(
                 "This run is read-only, because its workspace contains {}. \
@@ -100,13 +87,16 @@ impl Plugin for SandboxPlugin {
 }
 
 struct Rules {
+    world: Arc<dyn World>,
     root: Option<PathBuf>,
+    /// Jackline's home, and the credentials in the user's.
+    private: Vec<PathBuf>,
     /// Its workspace is a placeholder for each agent's own.
     base: Policy,
 }
 
 impl Rules {
-    fn new(config: &Config, launch: &Launch) -> Result<Self> {
+    fn new(config: &Config, launch: &Launch, world: Arc<dyn World>) -> Result<Self> {
         let absolute = |path: &Path| match (path.strip_prefix("~"), &launch.user_home) {
             (Ok(rest), Some(home)) => home.join(rest),
             _ => launch.workspace.join(path),
@@ -117,35 +107,38 @@ impl Rules {
                     .hint("Check the path, or create it first.")
             })
         };
-        let credentials =
-            launch.user_home.iter().flat_map(|home| CREDENTIALS.iter().map(|name| home.join(name)));
-        let hidden = credentials.chain(config.hide.iter().map(|path| absolute(path)));
         // One look is enough for the many that do not exist.
-        let hidden = hidden
-            .map(|path| path.exists().then(|| path.canonicalize().ok()).flatten().unwrap_or(path));
+        let resolved = |path: PathBuf| {
+            path.exists().then(|| path.canonicalize().ok()).flatten().unwrap_or(path)
+        };
+        let mut private = vec![launch.home.clone()];
+        private.extend(
+            launch.user_home.iter().flat_map(|home| credentials::under(home)).map(resolved),
+        );
+        // A project's own toolchain folder or kubeconfig is there for its commands.
+        let moved = credentials::moved().filter_map(|path| path.canonicalize().ok());
+        let moved = moved.filter(|path| !path.starts_with(&launch.workspace));
+        let others = moved.chain(config.hide.iter().map(|path| resolved(absolute(path))));
+        let mut hidden: Vec<_> = private.iter().cloned().chain(others).collect();
+        hidden.sort();
+        hidden.dedup_by(|inner, outer| inner.starts_with(outer));
         let base = Policy {
             mode: config.mode,
             workspace: launch.workspace.clone(),
             writable: config.add_dirs.iter().map(existing).collect::<Result<_>>()?,
-            hidden: [launch.home.clone()]
-                .into_iter()
-                .chain(hidden.filter(|path| *path != launch.home))
-                .collect(),
+            hidden,
             readable: config.allow_read.iter().map(existing).collect::<Result<_>>()?,
             network: config.network == Network::On,
         };
         let root = config.workspace_root.as_ref().map(existing).transpose()?;
-        Ok(Self { root, base })
+        Ok(Self { world, root, private, base })
     }
 
     /// A private folder that makes `workspace` too wide to grant: next to it lie shell profiles and
     /// other files that run unconfined. What the user hides inside a project does not count.
     fn exposed_by(&self, workspace: &Path) -> Option<&PathBuf> {
-        let is_private = |path: &Path| {
-            *path == self.base.hidden[0] || CREDENTIALS.iter().any(|name| path.ends_with(name))
-        };
-        let mut hidden = self.base.hidden.iter().filter(|_| self.base.mode == Mode::WorkspaceWrite);
-        hidden.find(|path| path.starts_with(workspace) && is_private(path))
+        let mut private = self.private.iter().filter(|_| self.base.mode == Mode::WorkspaceWrite);
+        private.find(|path| path.starts_with(workspace))
     }
 }
 
@@ -155,15 +148,25 @@ impl Sandbox for Rules {
         let workspace = self.root.as_deref().unwrap_or(agent.cwd());
         let mode =
             if self.exposed_by(workspace).is_some() { Mode::ReadOnly } else { self.base.mode };
-        Policy { mode, workspace: workspace.into(), ..self.base.clone() }
+        let mut policy = Policy { mode, workspace: workspace.into(), ..self.base.clone() };
+        Ceiling::over(agent).iter().for_each(|ceiling| ceiling.lower(&mut policy));
+        policy
     }
 
     async fn policy_for(&self, cx: &ToolContext, request: &Escalation) -> Result<Policy> {
-        escalation::grant(cx, self.policy(&cx.agent), request).await
+        let policy = self.policy(&cx.agent);
+        match Ceiling::over(&cx.agent).pop() {
+            Some(ceiling) if request.sandbox_permissions > Some(policy.mode) => Err(ceiling.refusal),
+            Some(_) => Ok(policy),
+            None => escalation::grant(cx, &*self.world, policy, request).await,
+        }
     }
 
     fn denied(&self, cx: &ToolContext, path: &Path, access: Access) -> String {
-        escalation::note_denial(cx, path, access)
+        match Ceiling::over(&cx.agent).pop().filter(|_| access == Access::Write) {
+            Some(ceiling) => ceiling.refusal.report(),
+            None => escalation::note_denial(cx, &self.policy(&cx.agent), path, access),
+        }
     }
 }
 

@@ -71,6 +71,9 @@ impl Plugin for DeepSeek {
     type Config = Config;
 
     async fn apply(&self, ctx: &Context, config: Config) -> Result<()> {
+        if config.retry_policy.is_some() {
+            ctx.kernel().notice("`retryPolicy` has no effect. Set retries in row `llm-retry`.");
+        }
         let settings = ProviderSettings {
             api: config.api,
             api_key_env: config.api_key_env,

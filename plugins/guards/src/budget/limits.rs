@@ -32,10 +32,13 @@ pub(crate) struct Budget;
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct Config {
     /// US dollars.
+    #[schemars(extend("x-project" = "lower"))]
     max_cost: Option<f64>,
     /// Replies from the model, children's included.
+    #[schemars(extend("x-project" = "lower"))]
     max_steps: Option<u64>,
     /// Seconds.
+    #[schemars(extend("x-project" = "lower"))]
     max_time: Option<f64>,
 }
 

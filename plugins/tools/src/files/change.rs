@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use kernel::world::{Access, Content, WorldError};
 use kernel::{Agent, Fault, Result, ToolContext};
 use serde::{Serialize, Serializer};
-use services::Escalation;
+use services::{Escalation, Masks};
 use tokio::sync::Mutex;
 
 use super::access::{Files, MAX_CHANGE_BYTES, cannot};
@@ -100,6 +100,19 @@ fn admit<'a>(
         guard.check(&cx.agent, current, extent)?;
     }
     Ok(stored)
+}
+
+/// The model's text for a file, with that file's own secrets in place of their masks.
+pub fn unmask(
+    cx: &ToolContext,
+    text: String,
+    path: &Path,
+    file: Option<&Stored<'_>>,
+) -> Result<String> {
+    match cx.agent.kernel().service::<dyn Masks>() {
+        Ok(masks) => masks.restore(text, path, file.map_or(&[], |file| &file.body)),
+        Err(_) => Ok(text),
+    }
 }
 
 /// The refusal of a change that could damage a file whose encoding is unknown.

@@ -11,7 +11,7 @@ use serde::Deserialize;
 use services::Escalation;
 
 use super::access::cannot;
-use super::change::{Changer, Extent, unknown_encoding};
+use super::change::{Changer, Extent, unknown_encoding, unmask};
 use super::encoding::Stored;
 use super::nearest::nearest_lines;
 use super::splice::{Lines, Replacement};
@@ -54,7 +54,8 @@ impl Tool for Edit {
         }
         let rewrite = |file: Option<&Stored<'_>>| {
             let file = file.ok_or_else(|| cannot("FS_NOT_FOUND", "modify", &path, "not found"))?;
-            replace(&path, file, &old, &new, args.replace_all == Some(true))
+            let [old, new] = [old, new].map(|text| unmask(cx, text, &path, Some(file)));
+            replace(&path, file, &old?, &new?, args.replace_all == Some(true))
         };
         let changed = self.0.change(cx, &path, &args.escalation, Extent::Part, rewrite).await?;
         let done = format!("The file {} has been updated successfully.", path.display());

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use services::Escalation;
 
 use super::access::envelope;
-use super::change::{Changer, Extent, Operation, unknown_encoding};
+use super::change::{Changer, Extent, Operation, unknown_encoding, unmask};
 use super::encoding::Stored;
 
 pub struct Write(pub Arc<Changer>);
@@ -35,16 +35,19 @@ impl Tool for Write {
     async fn call(&self, cx: &ToolContext, args: Args) -> Result<Output> {
         let Args { file_path, content, escalation } = args;
         let path = cx.agent.resolve(&file_path);
-        let rewrite = |old: Option<&Stored<'_>>| match old {
-            None => Ok(content.into_bytes()),
-            Some(old) if !content.is_ascii() && old.is_legacy() => {
-                Err(unknown_encoding(&path, "the content is not ASCII"))
-            }
-            Some(old) if old.prefers_crlf() => {
-                Ok(old.with_body(content.replace("\r\n", "\n").replace('\n', "\r\n").as_bytes()))
-            }
-            Some(old) => Ok(old.with_body(content.as_bytes())),
-        };
+        let rewrite =
+            |old: Option<&Stored<'_>>| {
+                let content = unmask(cx, content, &path, old)?;
+                match old {
+                    None => Ok(content.into_bytes()),
+                    Some(old) if !content.is_ascii() && old.is_legacy() => {
+                        Err(unknown_encoding(&path, "the content is not ASCII"))
+                    }
+                    Some(old) if old.prefers_crlf() => Ok(old
+                        .with_body(content.replace("\r\n", "\n").replace('\n', "\r\n").as_bytes())),
+                    Some(old) => Ok(old.with_body(content.as_bytes())),
+                }
+            };
         let changed = self.0.change(cx, &path, &escalation, Extent::Whole, rewrite).await?;
         let done = match changed.operation {
             Operation::Create => "Created file",
