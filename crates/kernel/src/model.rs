@@ -22,9 +22,22 @@ pub trait Model: Send + Sync {
     /// In US dollars, at this hour, if the price is known.
     fn cost(&self, model: &str, usage: &Usage) -> Option<f64>;
 
+    /// Where a request would go now, and with which key. It sends nothing.
+    fn connection(&self) -> Result<Connection, ModelError> {
+        Ok(Connection::default())
+    }
+
     /// Makes one attempt. A reply is returned only if its stream ended properly.
     /// Dropping the future cancels the request.
     async fn complete(&self, request: &Request, sink: Sink<'_>) -> Result<Reply, ModelError>;
+}
+
+/// For people to read. It holds nothing secret.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Connection {
+    pub endpoint: Option<String>,
+    /// The key's name and origin.
+    pub key: Option<String>,
 }
 
 /// Which model answers, and how.

@@ -1,50 +1,70 @@
-//! Where a session's log lives, and finding it again.
+//! Where a session's log lives, and finding it again. The file's name is the session's id.
 
-use std::fs::{self, DirEntry, File};
-use std::io::BufReader;
+use std::fs::{self, DirEntry};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use kernel::store::Header;
 use kernel::{Fault, Result};
 
-use crate::format::read_header;
-
-const EXTENSION: &str = "jsonl";
+pub(crate) const EXTENSION: &str = "jsonl";
+const ID_START: &str = "session-";
+const SET_ASIDE_START: &str = "damaged-";
 
 pub(crate) struct Folder {
     root: PathBuf,
+    /// The directory that the program runs in.
+    here: PathBuf,
 }
 
 impl Folder {
-    pub(crate) fn new(root: PathBuf) -> Self {
-        Self { root }
+    pub(crate) fn new(root: PathBuf, here: PathBuf) -> Self {
+        Self { root, here }
     }
 
     pub(crate) fn path_for(&self, header: &Header) -> PathBuf {
         self.workspace(&header.cwd).join(&header.id).with_added_extension(EXTENSION)
     }
 
-    pub(crate) fn find(&self, id: &str) -> Result<PathBuf> {
-        let name = format!("{id}.{EXTENSION}");
-        let mut candidates = entries(&self.root).map(|workspace| workspace.path().join(&name));
-        candidates.find(|path| !id.contains('/') && path.is_file()).ok_or_else(|| {
-            Fault::new("NO_SESSION", format!("there is no session {id:?}"))
-                .hint("--continue takes this directory's newest session.")
-        })
+    /// The directory that a log belongs to, if its folder alone tells.
+    pub(crate) fn owner_of(&self, log: &Path) -> Option<&Path> {
+        (log.parent() == Some(&self.workspace(&self.here))).then_some(&self.here)
     }
 
-    pub(crate) fn newest(&self, cwd: &Path) -> Option<String> {
-        let mut logs: Vec<_> = entries(&self.workspace(cwd))
-            .filter(|entry| entry.path().extension() == Some(EXTENSION.as_ref()))
-            .filter_map(|entry| Some((entry.metadata().ok()?.modified().ok()?, entry.path())))
-            .collect();
-        logs.sort_unstable();
-        logs.iter().rev().find_map(|(_, path)| {
-            let (header, _) =
-                read_header(&mut BufReader::new(File::open(path).ok()?), path).ok()?;
-            header.parent_session.is_none().then_some(header.id)
-        })
+    /// Of one directory, or of all.
+    pub(crate) fn logs(&self, cwd: Option<&Path>) -> Vec<PathBuf> {
+        let folders = match cwd {
+            Some(cwd) => vec![self.workspace(cwd)],
+            None => entries(&self.root).map(|workspace| workspace.path()).collect(),
+        };
+        // Opening a FIFO would never return.
+        let is_file = |entry: &DirEntry| {
+            entry.file_type().is_ok_and(|kind| kind.is_file()) || entry.path().is_file()
+        };
+        let files = folders.iter().flat_map(|folder| entries(folder)).filter(is_file);
+        let (paths, end) = (files.map(|entry| entry.path()), format!(".{EXTENSION}"));
+        paths.filter(|path| path.as_os_str().as_bytes().ends_with(end.as_bytes())).collect()
+    }
+
+    /// The log with this id, or the only one whose id starts so.
+    pub(crate) fn locate(&self, id: &str) -> Result<PathBuf> {
+        let name = format!("{id}.{EXTENSION}");
+        let mut exact = entries(&self.root).map(|workspace| workspace.path().join(&name));
+        if let Some(path) = exact.find(|path| !id.contains('/') && path.is_file()) {
+            return Ok(path);
+        }
+        let start = id.strip_prefix(ID_START).unwrap_or(id);
+        let mut logs = self.logs(None);
+        logs.retain(|log| {
+            let whole = id_of(log);
+            !start.is_empty() && whole.strip_prefix(ID_START).unwrap_or(&whole).starts_with(start)
+        });
+        let fault = match logs.len() {
+            1 => return Ok(logs.remove(0)),
+            0 => Fault::new("NO_SESSION", format!("there is no session {id:?}")),
+            count => Fault::new("AMBIGUOUS_ID", format!("{count} sessions start with {id:?}")),
+        };
+        Err(fault.hint("`jackline sessions list --all` shows every id."))
     }
 
     /// Named for people by its last component, and told apart by a hash of the whole path.
@@ -55,6 +75,22 @@ impl Folder {
         let hash = blake3::hash(cwd.as_os_str().as_bytes()).to_hex();
         self.root.join(format!("{name}-{}", &hash[..16]))
     }
+}
+
+pub(crate) fn id_of(log: &Path) -> String {
+    log.file_stem().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+/// A fresh name for the unsound end of a log.
+pub(crate) fn set_aside_path(log: &Path) -> PathBuf {
+    log.with_extension(format!("{SET_ASIDE_START}{}", kernel::event::now()))
+}
+
+pub(crate) fn set_aside_files(log: &Path) -> impl Iterator<Item = PathBuf> {
+    let start = format!("{}.{SET_ASIDE_START}", id_of(log));
+    let neighbours = log.parent().into_iter().flat_map(entries);
+    let ours = move |entry: &DirEntry| entry.file_name().as_bytes().starts_with(start.as_bytes());
+    neighbours.filter(ours).map(|entry| entry.path())
 }
 
 /// A folder that is missing or unreadable has none.

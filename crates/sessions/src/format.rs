@@ -1,44 +1,48 @@
 //! The header line, and the format's version.
 
-use std::io::{BufRead, Read};
 use std::path::Path;
 
 use kernel::store::Header;
-use kernel::{Fault, OrFault, Result};
+use kernel::{Fault, Result};
 use serde::{Deserialize, Serialize};
 
 /// Raise it for any change that an earlier release would misread, and migrate older logs.
-const VERSION: u32 = 1;
+const VERSION: u64 = 1;
 
-const MAX_HEADER_BYTES: u64 = 64 * 1024;
+/// Bounds the memory that a damaged log can take. No model accepts a history this long.
+pub(crate) const MAX_LINE_BYTES: u64 = 256 << 20;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize)]
 #[serde(tag = "type", rename = "session")]
 struct HeaderLine {
-    version: u32,
+    version: u64,
     #[serde(flatten)]
     header: Header,
 }
 
-pub(crate) fn header_line(header: &Header) -> impl Serialize {
+/// The one field that every format has.
+#[derive(Deserialize)]
+struct Versioned {
+    version: u64,
+}
+
+pub(crate) fn header_line(header: &Header) -> impl Serialize + use<> {
     // JSON cannot hold a path that is not UTF-8. The header only shows it; the folder identifies it.
     let cwd = header.cwd.to_string_lossy().into_owned().into();
     HeaderLine { version: VERSION, header: Header { cwd, ..header.clone() } }
 }
 
-/// The header, and the length of its line.
-pub(crate) fn read_header(log: &mut impl BufRead, path: &Path) -> Result<(Header, u64)> {
-    let unreadable = || format!("{} is not a readable session log", path.display());
-    let mut line = Vec::new();
-    log.take(MAX_HEADER_BYTES).read_until(b'\n', &mut line).or_fault("SESSION", unreadable)?;
-    let HeaderLine { version, header } =
-        serde_json::from_slice(&line).or_fault("SESSION", unreadable)?;
-    if version > VERSION {
-        let message = format!(
-            "{} has format {version}, and this release reads up to {VERSION}",
-            path.display()
-        );
-        return Err(Fault::new("SESSION", message).hint("Upgrade jackline."));
+/// `None` if the line is damaged.
+pub(crate) fn parse_header(line: &[u8], path: &Path) -> Result<Option<Header>> {
+    let line = line.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(line);
+    match serde_json::from_slice(line) {
+        Ok(Versioned { version }) if version > VERSION => {
+            let path = path.display();
+            let message =
+                format!("{path} has format {version}, and this release reads up to {VERSION}");
+            Err(Fault::new("SESSION_TOO_NEW", message).hint("Upgrade jackline."))
+        }
+        Ok(_) => Ok(serde_json::from_slice(line).ok()),
+        Err(_) => Ok(None),
     }
-    Ok((header, line.len() as u64))
 }

@@ -3,10 +3,15 @@
 //! A session is `<root>/<workspace>/<id>.jsonl`: a header line, then one event a line. Lines are
 //! only ever appended, so a crash can tear only the last one.
 
+mod archive;
 mod folder;
+mod fork;
 mod format;
+mod lines;
 mod recovery;
+mod search;
 mod storage;
+mod stored;
 mod writer;
 
 use std::path::{Path, PathBuf};
@@ -17,10 +22,11 @@ use kernel::{Catalog, Context, Kernel, Plugin, Record, Result, Store, need};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use services::Launch;
+use services::{Archive, Launch};
 
 use crate::folder::Folder;
 use crate::storage::Storage;
+use crate::stored::Stored;
 use crate::writer::Writer;
 
 pub fn install(catalog: &mut Catalog) {
@@ -42,18 +48,18 @@ impl Plugin for Persistence {
     type Config = Config;
 
     async fn apply(&self, ctx: &Context, config: Config) -> Result<()> {
-        let home = &ctx.service::<Launch>()?.home;
-        ctx.provide::<dyn Store>(Arc::new(Disk {
-            kernel: ctx.kernel().clone(),
-            sessions: Folder::new(home.join(config.root.unwrap_or_else(|| "sessions".into()))),
-            storage: Storage::new(home.join("storages")),
-        }))
+        let Launch { home, workspace, .. } = &*ctx.service::<Launch>()?;
+        let root = home.join(config.root.unwrap_or_else(|| "sessions".into()));
+        let sessions = Arc::new(Folder::new(root, workspace.clone()));
+        ctx.provide::<dyn Archive>(sessions.clone())?;
+        let storage = Storage::new(home.join("storages"));
+        ctx.provide::<dyn Store>(Arc::new(Disk { kernel: ctx.kernel().clone(), sessions, storage }))
     }
 }
 
 struct Disk {
     kernel: Kernel,
-    sessions: Folder,
+    sessions: Arc<Folder>,
     storage: Storage,
 }
 
@@ -63,18 +69,18 @@ impl Store for Disk {
     }
 
     fn resume(&self, id: &str, replay: &mut dyn FnMut(Record)) -> Result<(Header, Box<dyn Log>)> {
-        let mut writer = Writer::open(self.sessions.find(id)?)?;
-        let loaded = recovery::load(&mut writer, replay)?;
-        if let Some(aside) = loaded.set_aside {
-            let aside = aside.display();
+        let Stored { summary, body, .. } = Stored::named(&self.sessions, id)?;
+        let mut writer = Writer::open(summary.path)?;
+        if let Some(aside) = recovery::load(&mut writer, body, replay)? {
+            let (id, aside) = (&summary.header.id, aside.display());
             self.kernel
                 .notice(&format!("The end of {id} was torn or damaged. It is kept in {aside}."));
         }
-        Ok((loaded.header, Box::new(writer)))
+        Ok((summary.header, Box::new(writer)))
     }
 
     fn newest(&self, cwd: &Path) -> Result<Option<String>> {
-        Ok(self.sessions.newest(cwd))
+        self.sessions.newest(cwd)
     }
 
     fn get(&self, plugin: &str, key: &str) -> Result<Option<Value>> {

@@ -1,15 +1,18 @@
 //! Loading a log: from its last checkpoint, and as far as it is sound.
 
-use std::fs::File;
-use std::io::{self, BufRead, BufReader, Seek, SeekFrom};
-use std::os::unix::fs::FileExt;
+use std::fs::{self, File, OpenOptions};
+use std::io::{self, Seek, SeekFrom};
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::PathBuf;
 
-use kernel::store::Header;
+use kernel::event::{UserSaid, now};
+use kernel::message::UserMessage;
+use kernel::store::Log;
 use kernel::{Event, Record, Result};
 use memchr::memmem;
 
-use crate::format::read_header;
+use crate::folder::set_aside_path;
+use crate::lines::{Lines, unreadable};
 use crate::writer::{Writer, unwritable};
 
 /// Quotes inside JSON strings are escaped, so no text that was logged can contain this.
@@ -20,30 +23,70 @@ const MAX_LINE_PREFIX: usize = 64;
 
 const CHUNK_BYTES: usize = 256 * 1024;
 
-pub(crate) struct Loaded {
-    pub(crate) header: Header,
-    /// The file that took the unsound end of the log.
-    pub(crate) set_aside: Option<PathBuf>,
+const STEPS_LOST: &str = "The session's log was damaged, so later steps are missing from this \
+    conversation. They may have had their effects. Check before you repeat anything.";
+
+/// What reading on from some line found.
+struct Tail {
+    /// Where the sound part ends.
+    end: u64,
+    next_seq: u64,
+    /// Whether more than a torn last line follows. Nothing was done on the strength of such a line.
+    lost_records: bool,
 }
 
-pub(crate) fn load(log: &mut Writer, replay: &mut dyn FnMut(Record)) -> Result<Loaded> {
-    let (header, body) = read_header(&mut BufReader::new(&log.file), &log.path)?;
-    let set_aside = replay_tail(log, body, replay).and_then(|sound| set_aside(log, sound));
-    Ok(Loaded { header, set_aside: set_aside.map_err(|error| unwritable(&log.path, &error))? })
+/// Returns the file that took the unsound end of the log, if it had one.
+pub(crate) fn load(
+    log: &mut Writer,
+    body: u64,
+    replay: &mut dyn FnMut(Record),
+) -> Result<Option<PathBuf>> {
+    let tail = replay_tail(log, body, replay).map_err(|error| unreadable(&log.path, error))?;
+    let aside = set_aside(log, tail.end).map_err(|error| unwritable(&log.path, &error))?;
+    log.end_line()?;
+    if tail.lost_records {
+        // As a message it also closes the open calls as unknown: they may well have started.
+        let said = UserSaid { message: UserMessage::news("sessions", STEPS_LOST), queued: None };
+        let record = Record { seq: tail.next_seq, time: now(), event: Event::User(said) };
+        log.append(&record)?;
+        replay(record);
+    }
+    Ok(aside)
 }
 
-/// Returns where the sound part ends.
-fn replay_tail(log: &Writer, body: u64, replay: &mut dyn FnMut(Record)) -> io::Result<u64> {
+fn replay_tail(log: &Writer, body: u64, replay: &mut dyn FnMut(Record)) -> io::Result<Tail> {
     let mut before = log.len();
     while let Some(start) = last_checkpoint(&log.file, before)? {
-        let mut records = Records::from(&log.file, start)?;
-        if let Some(checkpoint @ Record { event: Event::Checkpoint(_), .. }) = records.read()? {
+        let mut lines = Lines::from(log.file.try_clone()?, start)?;
+        let first = lines.next()?.and_then(|line| line.record());
+        if let Some(checkpoint @ Record { seq, event: Event::Checkpoint(_), .. }) = first {
             replay(checkpoint);
-            return records.drain(replay);
+            return replay_rest(lines, seq + 1, replay);
         }
         before = start;
     }
-    Records::from(&log.file, body)?.drain(replay)
+    replay_rest(Lines::from(log.file.try_clone()?, body)?, 0, replay)
+}
+
+/// Stops at a record that is torn, unreadable or out of sequence.
+fn replay_rest(
+    mut lines: Lines,
+    mut next_seq: u64,
+    replay: &mut dyn FnMut(Record),
+) -> io::Result<Tail> {
+    loop {
+        let end = lines.end();
+        let Some(line) = lines.next()? else {
+            return Ok(Tail { end: lines.end(), next_seq, lost_records: false });
+        };
+        let Some(record) = line.record().filter(|record| record.seq == next_seq) else {
+            // Zeros stand where a disk lost what was written, lines and all.
+            let lost_records = line.is_whole() || line.0.contains(&0);
+            return Ok(Tail { end, next_seq, lost_records });
+        };
+        replay(record);
+        next_seq += 1;
+    }
 }
 
 /// The start of the last line before `end` that looks like a checkpoint.
@@ -70,48 +113,11 @@ fn set_aside(log: &mut Writer, sound: u64) -> io::Result<Option<PathBuf>> {
     if sound == log.len() {
         return Ok(None);
     }
-    let path = log.path.with_extension(format!("damaged-{}", kernel::event::now()));
-    let mut aside = File::create_new(&path)?;
+    let path = set_aside_path(&log.path);
+    let mut aside = OpenOptions::new().write(true).create_new(true).mode(0o600).open(&path)?;
     log.file.seek(SeekFrom::Start(sound))?;
-    io::copy(&mut log.file, &mut aside)?;
-    aside.sync_all()?;
+    let copied = io::copy(&mut log.file, &mut aside).and_then(|_| aside.sync_all());
+    copied.inspect_err(|_| _ = fs::remove_file(&path))?;
     log.truncate(sound)?;
     Ok(Some(path))
-}
-
-/// Reads records until the end, or until one is torn, unreadable or out of sequence.
-pub(crate) struct Records<'a> {
-    reader: BufReader<&'a File>,
-    line: Vec<u8>,
-    sound_end: u64,
-    next_seq: Option<u64>,
-}
-
-impl<'a> Records<'a> {
-    pub(crate) fn from(mut file: &'a File, start: u64) -> io::Result<Self> {
-        file.seek(SeekFrom::Start(start))?;
-        let reader = BufReader::with_capacity(64 * 1024, file);
-        Ok(Self { reader, line: Vec::new(), sound_end: start, next_seq: None })
-    }
-
-    pub(crate) fn read(&mut self) -> io::Result<Option<Record>> {
-        self.line.clear();
-        self.reader.read_until(b'\n', &mut self.line)?;
-        let text = self.line.strip_suffix(b"\n").and_then(|line| str::from_utf8(line).ok());
-        let record = text.and_then(|text| serde_json::from_str::<Record>(text).ok());
-        let record = record.filter(|record| self.next_seq.is_none_or(|seq| seq == record.seq));
-        if let Some(record) = &record {
-            self.sound_end += self.line.len() as u64;
-            self.next_seq = Some(record.seq + 1);
-        }
-        Ok(record)
-    }
-
-    /// Returns where the sound part ends.
-    pub(crate) fn drain(mut self, each: &mut dyn FnMut(Record)) -> io::Result<u64> {
-        while let Some(record) = self.read()? {
-            each(record);
-        }
-        Ok(self.sound_end)
-    }
 }

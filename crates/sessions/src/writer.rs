@@ -1,22 +1,30 @@
 //! The writing end of a log. Its lock dies with its process, so there is never a stale one.
 
-use std::fs::{File, OpenOptions, TryLockError};
+use std::fs::{self, File, OpenOptions, TryLockError};
 use std::io::{self, Write};
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use kernel::store::{Header, Log};
 use kernel::{Fault, Record, Result};
 use serde::Serialize;
 
 use crate::create_private_folder;
-use crate::format::header_line;
+use crate::folder::id_of;
+use crate::format::{MAX_LINE_BYTES, header_line};
+
+/// A run that was killed while it started a process leaves the lock to that process for a moment.
+const LOCK_TRIES: usize = 50;
+const BETWEEN_LOCK_TRIES: Duration = Duration::from_millis(5);
 
 pub(crate) struct Writer {
     pub(crate) path: PathBuf,
     pub(crate) file: File,
     /// Where the last whole line ends.
     length: u64,
+    /// Whether half a line may follow it, which would cut off all that came after.
+    is_torn: bool,
     /// Whether the file's name has yet to reach the disk.
     is_new: bool,
 }
@@ -28,7 +36,8 @@ impl Writer {
             .map_err(|error| unwritable(&path, &error))?;
         let mut writer = Self::lock(path, OpenOptions::new().create_new(true).mode(0o600))?;
         writer.is_new = true;
-        writer.write_line(&header_line(header))?;
+        let written = writer.write_line(&header_line(header));
+        written.inspect_err(|_| _ = fs::remove_file(&writer.path))?;
         Ok(writer)
     }
 
@@ -37,22 +46,19 @@ impl Writer {
     }
 
     fn lock(path: PathBuf, options: &mut OpenOptions) -> Result<Self> {
-        let file = options
-            .read(true)
-            .append(true)
-            .open(&path)
-            .map_err(|error| unwritable(&path, &error))?;
-        match file.try_lock() {
-            Ok(()) => {}
-            Err(TryLockError::Error(error)) => return Err(unwritable(&path, &error)),
-            Err(TryLockError::WouldBlock) => {
-                let id = path.file_stem().unwrap_or_default().display();
-                return Err(Fault::new("SESSION_BUSY", format!("{id} is in use by another run"))
-                    .hint("Wait for that run to end, or start a new session."));
-            }
+        let failed = |error| unwritable(&path, &error);
+        let file = options.read(true).append(true).open(&path).map_err(failed)?;
+        if !lock_soon(&file).map_err(failed)? {
+            let message = format!("{} is in use by another run", id_of(&path));
+            return Err(Fault::new("SESSION_BUSY", message).hint(
+                "Wait for that run to end, or go on with a copy: `jackline sessions fork`.",
+            ));
         }
-        let length = file.metadata().map_err(|error| unwritable(&path, &error))?.len();
-        Ok(Self { path, file, length, is_new: false })
+        let metadata = file.metadata().map_err(failed)?;
+        if metadata.nlink() == 0 {
+            return Err(Fault::new("NO_SESSION", format!("{} was just removed", id_of(&path))));
+        }
+        Ok(Self { path, file, length: metadata.len(), is_torn: false, is_new: false })
     }
 
     pub(crate) fn len(&self) -> u64 {
@@ -61,23 +67,37 @@ impl Writer {
 
     pub(crate) fn truncate(&mut self, length: u64) -> io::Result<()> {
         self.file.set_len(length)?;
-        self.length = length;
+        (self.length, self.is_torn) = (length, false);
         Ok(())
+    }
+
+    /// Gives a sound last line the newline that a crash or an editor took from it.
+    pub(crate) fn end_line(&mut self) -> Result<()> {
+        let mut last = [0];
+        let read = self.file.read_exact_at(&mut last, self.length.saturating_sub(1));
+        let ended = read.and_then(|()| if last == *b"\n" { Ok(()) } else { self.write(b"\n") });
+        ended.map_err(|error| unwritable(&self.path, &error))
     }
 
     fn write_line(&mut self, value: &impl Serialize) -> Result<()> {
         let mut line = Vec::with_capacity(512);
-        let written =
-            serde_json::to_writer(&mut line, value).map_err(io::Error::from).and_then(|()| {
-                line.push(b'\n');
-                self.file.write_all(&line)
-            });
-        if let Err(error) = written {
-            // Half a line would cut off all that follows it. If this fails too, loading mends it.
-            let _ = self.truncate(self.length);
-            return Err(unwritable(&self.path, &error));
+        let encoded = serde_json::to_writer(&mut line, value).map_err(io::Error::from);
+        line.push(b'\n');
+        encoded.and_then(|()| self.write(&line)).map_err(|error| unwritable(&self.path, &error))
+    }
+
+    /// All of `bytes` or none.
+    fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
+        if bytes.len() as u64 > MAX_LINE_BYTES {
+            return Err(io::Error::other("one event is longer than 256 MiB"));
         }
-        self.length += line.len() as u64;
+        if self.is_torn {
+            self.truncate(self.length)?;
+        }
+        self.file.write_all(bytes).inspect_err(|_| {
+            self.is_torn = self.truncate(self.length).is_err();
+        })?;
+        self.length += bytes.len() as u64;
         Ok(())
     }
 }
@@ -88,19 +108,31 @@ impl Log for Writer {
     }
 
     fn sync(&mut self) -> Result<()> {
-        let folder = self.path.parent().filter(|_| std::mem::take(&mut self.is_new));
+        let folder = self.path.parent().filter(|_| self.is_new);
         let synced = self
             .file
             .sync_data()
             .and_then(|()| folder.map_or(Ok(()), |folder| File::open(folder)?.sync_all()));
+        self.is_new &= synced.is_err();
         synced.map_err(|error| unwritable(&self.path, &error))
     }
+}
+
+fn lock_soon(file: &File) -> io::Result<bool> {
+    for _ in 0..LOCK_TRIES {
+        match file.try_lock() {
+            Ok(()) => return Ok(true),
+            Err(TryLockError::Error(error)) => return Err(error),
+            Err(TryLockError::WouldBlock) => std::thread::sleep(BETWEEN_LOCK_TRIES),
+        }
+    }
+    Ok(false)
 }
 
 pub(crate) fn unwritable(path: &Path, error: &io::Error) -> Fault {
     Fault::new("LOG_WRITE", format!("cannot write the session log {}: {error}", path.display()))
         .hint(
             "Nothing runs that cannot be logged. Free some space or fix the folder's permissions, \
-         then go on with --continue.",
+             then go on with --continue.",
         )
 }

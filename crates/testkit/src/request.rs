@@ -48,6 +48,11 @@ impl Request {
         found.map(|(_, value)| value.as_str())
     }
 
+    /// In lower case, as they were sent.
+    pub fn header_names(&self) -> Vec<&str> {
+        self.headers.iter().map(|(name, _)| name.as_str()).collect()
+    }
+
     /// The whole body, as it was sent.
     pub fn text(&self) -> &str {
         &self.text

@@ -1,11 +1,14 @@
 use std::sync::LazyLock;
 
-use kernel::History;
+use kernel::event::{
+    AssistantSaid, CallStarted, Checkpoint, Dropped, Position, TurnEnd, TurnStart, UserSaid,
+};
 use kernel::message::{
     AssistantMessage, Block, Image, Part, Source, ToolCall, ToolResult, UserMessage,
 };
-use kernel::model::Effort;
+use kernel::model::{Effort, Finish};
 use kernel::tool::ToolSpec;
+use kernel::{Delivery, Event, History, Queued, Record, SessionState, TurnEnding};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
@@ -105,6 +108,44 @@ fn any_message() -> impl Strategy<Value = Message> {
     ]
 }
 
+fn said(message: Message) -> Event {
+    match message {
+        Message::User(message) => Event::User(UserSaid { message, queued: Some(0) }),
+        Message::Assistant(message) => {
+            Event::Assistant(AssistantSaid { message, finish: Finish::Stop, usage: None })
+        }
+        Message::Tool(result) => Event::ToolResult(result),
+    }
+}
+
+fn any_event() -> impl Strategy<Value = Event> {
+    let (at, message) = (Position { turn: 1, step: 1 }, UserMessage::human("Later."));
+    let bookkeeping = select(vec![
+        Event::Prompt(PROMPT.clone()),
+        Event::Queued(Queued { id: 0, delivery: Delivery::Steer, message }),
+        Event::Dropped(Dropped { ids: vec![0] }),
+        Event::TurnStart(TurnStart { turn: 1 }),
+        Event::TurnEnd(TurnEnd { turn: 1, reason: TurnEnding::Interrupted }),
+        Event::StepStart(at),
+        Event::StepEnd(at),
+    ]);
+    let call = any_id().prop_map(|call_id| {
+        let (name, arguments) = ("bash".into(), "{}".into());
+        Event::ToolCall(CallStarted { call_id, name, arguments, parent: None })
+    });
+    let checkpoint = vec(any_message().prop_map(Arc::new), 0..6).prop_map(|messages| {
+        let state = SessionState { history: messages.into(), ..SessionState::default() };
+        Event::Checkpoint(Box::new(Checkpoint { reason: "a rewrite".into(), state }))
+    });
+    prop_oneof![14 => any_message().prop_map(said), 3 => bookkeeping, 2 => call, 1 => checkpoint]
+}
+
+/// The event as a resume reads it.
+fn stored(event: &Event) -> Event {
+    let line = serde_json::to_string(&Record { seq: 0, time: 0, event: event.clone() }).unwrap();
+    serde_json::from_str::<Record>(&line).unwrap().event
+}
+
 proptest! {
     #![proptest_config(ProptestConfig {
         rng_seed: RngSeed::Fixed(1),
@@ -113,23 +154,25 @@ proptest! {
     })]
 
     #[test]
-    fn any_history_is_accepted_in_every_protocol(
-        messages in vec(any_message(), 0..16),
+    fn any_events_give_a_history_that_every_protocol_accepts_live_and_resumed(
+        events in vec(any_event(), 0..24),
         model in select(&MODELS),
     ) {
-        let last = Message::User(UserMessage::human("Go on."));
+        let last = said(Message::User(UserMessage::human("Go on.")));
         for (api, protocol) in APIS {
             // Vendors that sign their reasoning do so in one protocol.
             if matches!((model.2, api), (Dialect::Anthropic | Dialect::OpenAi, Api::Chat)) {
                 continue;
             }
-            let (shape, mut history) = (shape(api, model), History::default());
-            for message in messages.iter().chain([&last]) {
-                history.push(Arc::new(message.clone()));
-                body(&shape, &history);
+            let shape = shape(api, model);
+            let (mut live, mut resumed) = (SessionState::default(), SessionState::default());
+            for event in events.iter().chain([&last]) {
+                live.apply(event.clone());
+                body(&shape, &live.history);
+                resumed.apply(stored(event));
             }
-            let kept = body(&shape, &history);
-            prop_assert_eq!(&kept, &body(&shape, &history.clone()), "the memo changed the body");
+            let kept = body(&shape, &live.history);
+            prop_assert_eq!(&kept, &body(&shape, &resumed.history), "a resume changed the body");
             let sent: Value = serde_json::from_slice(&kept).unwrap();
             prop_assert_eq!(check_request(protocol, &sent), Ok(()), "{}", sent);
         }
