@@ -146,7 +146,8 @@ fn the_notes_record_the_todo_list_and_the_files_changed() {
 
 #[test]
 fn a_summary_that_cannot_be_used_gives_way_to_a_list_of_steps() {
-    let cases: [(fn() -> Reply, &str); 5] = [
+    type Case = (fn() -> Reply, &'static str);
+    let cases: [Case; 5] = [
         (|| bash("touch summarised"), "called a tool"),
         (|| Reply::text(""), "empty"),
         (|| Reply::text("word ".repeat(2000)), "too long"),
