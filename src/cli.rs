@@ -22,8 +22,8 @@ const MODES: [&str; 3] = ["read-only", "workspace-write", "danger-full-access"];
 
 /// A coding agent for runs that nobody watches.
 ///
-/// The answer goes to stdout, and all else to stderr. Exit codes: 0 finished, 1 error,
-/// 2 wrong usage, 5 stopped, 130 interrupted.
+/// The answer goes to stdout, and all else to stderr. Exit codes: 0 verified, unchanged or
+/// unverified; 1 error; 2 wrong usage; 3 failed; 4 needs review; 5 stopped; 130 interrupted.
 #[derive(Parser)]
 #[command(
     name = "jackline",
@@ -42,6 +42,8 @@ pub(crate) struct Cli {
 pub(crate) enum Command {
     /// Watch a replayed model fix a small project. Needs no key
     Demo,
+    /// Run the checks and compare the tests with a commit, whoever changed the files
+    Verify(Box<crate::verify::VerifyArgs>),
     /// Show this project's own settings, and let them count in full until they change
     Trust(crate::trust::TrustArgs),
     /// Check the config, the key, the endpoint and the sandbox, and say how to fix them
@@ -60,11 +62,17 @@ pub(crate) struct TaskArgs {
     #[arg(long)]
     pub(crate) json: bool,
     /// Go on with this directory's newest session
-    #[arg(long = "continue", short = 'c', conflicts_with = "session_id")]
+    #[arg(long = "continue", short = 'c', group = "resume")]
     pub(crate) newest: bool,
     /// Go on with this session
-    #[arg(long, value_name = "ID")]
+    #[arg(long, value_name = "ID", group = "resume")]
     pub(crate) session_id: Option<String>,
+    /// Accept the files as they are, which closes the session's open findings
+    #[arg(long, requires = "resume")]
+    pub(crate) accept: bool,
+    /// Also write the receipt as Markdown
+    #[arg(long, value_name = "FILE")]
+    pub(crate) report: Option<PathBuf>,
     /// Play the model's side of a session log through the real tools
     #[arg(long, value_name = "LOG", conflicts_with = "model")]
     pub(crate) replay: Option<PathBuf>,
@@ -106,6 +114,15 @@ pub(crate) struct Settings {
     /// Such as `deepseek-v4-pro`, `openai/ID` or `ollama/ID`
     #[arg(long, short, value_name = "[PROVIDER/]ID")]
     model: Option<String>,
+    /// A command that has to pass, instead of the checks that are found; repeatable
+    #[arg(long, value_name = "CMD", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    check: Vec<String>,
+    /// Let the model remove, skip or loosen tests
+    #[arg(long)]
+    allow_test_changes: bool,
+    /// Exit with 3 if the changes could not be verified
+    #[arg(long)]
+    require_verified: bool,
     /// Stop before spending more US dollars than this [default: 10]
     #[arg(long, value_name = "DOLLARS", value_parser = amount)]
     max_cost: Option<f64>,
@@ -160,6 +177,19 @@ impl Settings {
         set("--network", "sandbox-policy", "network", json!(self.network));
         set("--plan", "plan-mode", "active", json!(self.plan.then_some(true)));
         set("--no-plan", "plan-mode", "active", json!(self.no_plan.then_some(false)));
+        set("--check", "verify", "required", json!(self.check));
+        set(
+            "--allow-test-changes",
+            "verify",
+            "allowTestChanges",
+            json!(self.allow_test_changes.then_some(true)),
+        );
+        set(
+            "--require-verified",
+            "verify",
+            "requireVerified",
+            json!(self.require_verified.then_some(true)),
+        );
         set("--max-cost", "budget", "maxCost", json!(self.max_cost));
         set("--max-steps", "budget", "maxSteps", json!(self.max_steps));
         set("--max-time", "budget", "maxTime", json!(self.max_time));

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::{fs, io};
 
-use headless::{Console, Session, Task};
+use headless::{Console, Task};
 use kernel::{Catalog, OrFault, Result};
 
 use crate::cli::Settings;
@@ -24,14 +24,13 @@ pub(crate) async fn run(catalog: Catalog, console: &Arc<Console>) -> Result<u8> 
     let messages = models::recorded_task(&recording)?;
     console.say(&format!(
         "This is a replay: the model's replies are scripted, so it needs no key and no network.\n\
-         The tools and the sandbox are real, and work in {}.\n\n> {}\n",
+         The tools, the sandbox and the checks are real, and work in {}.\n\n> {}\n",
         launch.workspace.display(),
         messages.join(" ")
     ));
     let mut sources = Settings::default().sources()?;
     sources.overrides = vec![task::replay_of(&recording)];
-    let task =
-        Task { messages, cwd: launch.workspace.clone(), session: Session::New, reads_stdin: false };
+    let task = Task { messages, cwd: launch.workspace.clone(), ..Task::default() };
     app::with_rows(catalog, launch, sources, console, async |front| front.run(task).await).await
 }
 

@@ -11,6 +11,7 @@ mod reload;
 mod sessions;
 mod task;
 mod trust;
+mod verify;
 
 use std::io::IsTerminal;
 use std::process::ExitCode;
@@ -35,6 +36,7 @@ pub fn catalog() -> Catalog {
         models::install,
         ::sessions::install,
         tools::install,
+        ::verify::install,
     ] {
         install(&mut catalog);
     }
@@ -46,7 +48,11 @@ pub fn main(catalog: Catalog) -> ExitCode {
     local::run_keeper_if_asked();
     let cli = Cli::parse();
     let progress = std::io::stderr().is_terminal() || matches!(cli.command, Some(Command::Demo));
-    let json = cli.task.json || matches!(&cli.command, Some(Command::Sessions(args)) if args.json);
+    let json = match &cli.command {
+        Some(Command::Sessions(args)) => args.json,
+        Some(Command::Verify(args)) => args.json,
+        _ => cli.task.json,
+    };
     let console = Arc::new(Console::new(Style { json, progress }));
     ExitCode::from(run(cli, catalog, &console).unwrap_or_else(|fault| {
         console.fail(&fault);
@@ -63,6 +69,7 @@ fn run(cli: Cli, catalog: Catalog, console: &Arc<Console>) -> Result<u8> {
         match cli.command {
             None => task::run(cli.task, catalog, console).await,
             Some(Command::Demo) => demo::run(catalog, console).await,
+            Some(Command::Verify(args)) => verify::run(*args, catalog, console).await,
             Some(Command::Trust(args)) => trust::run(&args, &catalog, console),
             Some(Command::Doctor(args)) => doctor::run(*args, catalog, console).await,
             Some(Command::Sessions(args)) => sessions::run(args, catalog, console).await,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use clap::CommandFactory;
 use config::{Config, Override, Sources};
-use headless::{Console, Session, Task};
+use headless::{Console, ReportFile, Session, Task};
 use kernel::{Catalog, Fault, Result, closest};
 use serde_json::json;
 
@@ -17,9 +17,9 @@ pub(crate) async fn run(
     catalog: Catalog,
     console: &Arc<Console>,
 ) -> Result<u8> {
-    if args.settings.profile.is_none() && args.words.first().is_some_and(|word| word == "headless")
-    {
-        args.settings.profile = Some(args.words.remove(0));
+    let profile = &mut args.settings.layers.profile;
+    if profile.is_none() && args.words.first().is_some_and(|word| word == "headless") {
+        *profile = Some(args.words.remove(0));
     }
     let mut sources = args.settings.sources()?;
     sources.overrides.extend(args.replay.as_deref().map(replay_of));
@@ -33,7 +33,15 @@ pub(crate) async fn run(
         None => Session::New,
     };
     let launch = app::launch_here()?;
-    let task = Task { messages, cwd: launch.workspace.clone(), session, reads_stdin };
+    let report = args.report.as_deref().map(ReportFile::new).transpose()?;
+    let task = Task {
+        messages,
+        cwd: launch.workspace.clone(),
+        session,
+        reads_stdin,
+        accepts: args.accept,
+        report,
+    };
     app::with_rows(catalog, launch, sources, console, async |front| front.run(task).await).await
 }
 
@@ -60,8 +68,13 @@ fn dump(args: &TaskArgs, sources: &Sources, catalog: &Catalog, console: &Console
 /// What the user asks, and whether stdin is still there to be read.
 fn messages(args: &TaskArgs) -> Result<(Vec<String>, bool)> {
     let (messages, reads_stdin) = match (&args.words[..], &args.replay) {
+        ([], None) if args.accept => return Ok((Vec::new(), false)),
         ([], Some(log)) => (models::recorded_task(log)?, false),
-        ([], None) => (vec![headless::read_task(false)?], false),
+        ([], None) => {
+            let resumes = args.newest || args.session_id.is_some();
+            let task = headless::read_task(false)?;
+            (vec![if resumes && task.trim().is_empty() { "Go on.".into() } else { task }], false)
+        }
         ([dash], _) if dash == "-" => (vec![headless::read_task(true)?], false),
         (words, _) => {
             refuse_typo(words)?;

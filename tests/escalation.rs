@@ -115,3 +115,62 @@ fn the_model_cannot_widen_its_sandbox_by_editing_a_patch_file() {
 
     assert_contains!(results[1], "denied under workspace-write mode");
 }
+
+#[test]
+fn an_approved_escalation_works_where_the_file_alone_would_not_do() {
+    let project = two_outside_folders();
+    let commands = ["rm ~/a/keep", "touch ~/new 2>&1 | tail -1", "cd ~/b && touch new"];
+    let replies = commands
+        .into_iter()
+        .flat_map(|command| [bash(command), escalated(command, "danger-full-access")]);
+
+    let results =
+        results_with(&project, &commands.map(|command| ["--allow", command]).concat(), replies);
+
+    assert_contains!(results[2], "--permission-mode danger-full-access");
+    assert_contains!(results[4], "--add-dir");
+    assert_eq!(project.sh("cd ~; echo a/* b/* new*"), "a/* b/keep b/new new\n");
+}
+
+#[test]
+fn a_grant_for_a_command_does_not_follow_it_out_of_the_workspace() {
+    let project = two_outside_folders();
+    let call = json!({"command": "rm keep", "workdir": "~/a", "sandbox_permissions": "danger-full-access", "justification": "x"});
+
+    results_with(&project, &["--allow", "rm keep"], [Reply::call("bash", call)]);
+
+    assert!(project.path("../home/a/keep").exists());
+}
+
+#[test]
+fn a_write_that_is_allowed_anyway_needs_no_approval_and_a_tilde_is_the_users_home() {
+    let project = project();
+    let write = |path, mode| {
+        Reply::call(
+            "write",
+            json!({"file_path": path, "content": "x", "sandbox_permissions": mode}),
+        )
+    };
+
+    let results =
+        results_of(&project, [write("in.txt", "danger-full-access"), write("~/out.txt", "")]);
+
+    assert_eq!(project.sh("ls"), "in.txt\n");
+    assert_contains!(results[1], "the sandbox denies");
+}
+
+#[test]
+fn credentials_are_hidden_where_a_variable_has_moved_them() {
+    let project = project().with_files([("../elsewhere/gh/hosts.yml", "oauth")]);
+    let model = FakeModel::serve([bash("cat $XDG_CONFIG_HOME/gh/hosts.yml"), done()]);
+
+    Run::of(
+        project
+            .command(&model)
+            .env("XDG_CONFIG_HOME", project.path("../elsewhere"))
+            .arg("the task"),
+    )
+    .assert_exit(0);
+
+    assert_contains!(model.request(1).last_tool_result(), "--allow-read");
+}

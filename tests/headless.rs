@@ -72,7 +72,7 @@ fn json_lines_tell_the_whole_run() {
         .collect();
     assert_eq!(
         kinds.join(" "),
-        "session turn_start step_start thinking tool_call tool_result step_end step_start text step_end turn_end final"
+        "session turn_start step_start thinking tool_call tool_result step_end step_start text step_end turn_end receipt final"
     );
     assert_eq!(
         lines[4],
@@ -84,8 +84,8 @@ fn json_lines_tell_the_whole_run() {
     );
     assert_eq!(lines[6]["usage"]["totalTokens"], 42);
     assert_eq!(lines[10]["reason"], json!({"kind": "completed"}));
-    assert_eq!((&lines[11]["text"], &lines[11]["exitCode"]), (&json!("Done."), &json!(0)));
-    assert!(lines[11]["verdict"].is_string());
+    assert_eq!((&lines[12]["text"], &lines[12]["exitCode"]), (&json!("Done."), &json!(0)));
+    assert!(lines[12]["verdict"].is_string());
 }
 
 #[test]
@@ -186,5 +186,8 @@ fn the_demo_fixes_its_project_without_a_key() {
     let run = Run::of(project.jackline().arg("demo"));
 
     run.assert_exit(0).assert_stderr("This is a replay").assert_stderr("● edit leap.sh");
+    run.assert_stderr("All tests pass")
+        .assert_stderr("not ok - 2000")
+        .assert_stderr("verdict: verified");
     assert_contains!(project.sh("cd $TMPDIR/jackline-demo-*/project && sh test.sh"), "ok - 1900");
 }

@@ -111,3 +111,18 @@ fn long_matching_lines_do_not_flood_the_context() {
     assert_contains!(results[0], "Found 200 matches");
     assert!(results[0].len() < 41_000, "{} bytes", results[0].len());
 }
+
+#[test]
+fn include_may_list_globs_or_repeat_the_folder() {
+    let project =
+        crate::project().with_files([("src/a/x.js", "hit"), ("y.txt", "hit"), ("z.md", "hit")]);
+    let grep = |path, include| {
+        testkit::Reply::call("grep", json!({"pattern": "hit", "path": path, "include": include}))
+    };
+
+    let results =
+        crate::results_of(&project, [grep(".", "*.js, *.txt"), grep("src", "src/**/*.js")]);
+
+    assert_contains!(results[0], "Found 2 matches");
+    assert_contains!(results[1], "src/a/x.js");
+}

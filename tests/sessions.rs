@@ -3,9 +3,11 @@
 use std::os::unix::fs::PermissionsExt;
 
 use serde_json::Value;
-use testkit::{FakeModel, Run, assert_contains};
+use testkit::{FakeModel, Protocol, Run, assert_contains};
 
 use crate::{bash, done, project};
+
+const USER_AGENT: &str = concat!("jackline/", env!("CARGO_PKG_VERSION"));
 
 #[test]
 fn continue_takes_this_directorys_newest_session_and_extends_its_request() {
@@ -76,4 +78,47 @@ fn the_log_is_private_versioned_and_only_appended_to() {
         assert_eq!(serde_json::from_str::<Value>(line).unwrap()["seq"], seq);
     }
     assert_eq!(log.metadata().unwrap().permissions().mode() & 0o777, 0o600);
+}
+
+#[test]
+fn a_task_that_never_started_goes_with_the_next_and_a_mistyped_model_does_not_stick() {
+    let (project, model) = (project(), FakeModel::serve([done()]));
+    project.run(&model, &["--max-steps", "0", "the old task"]).assert_exit(5);
+    project.run(&model, &["--continue", "--model", "nope/x", "the new task"]).assert_exit(1);
+
+    project.run(&model, &["--continue"]).assert_exit(0);
+
+    assert_eq!(model.request(0).user_texts(), ["the old task", "the new task", "Go on."]);
+}
+
+#[test]
+fn a_run_sends_only_model_requests_with_nothing_of_the_log_or_the_machine() {
+    for protocol in Protocol::ALL {
+        let (project, model) = (project(), FakeModel::serve([bash("true"), done(), done()]));
+        // A request to any other host would go through this, which only counts connections.
+        let proxy = FakeModel::serve([]);
+        project.configure(&format!("- id: llm-deepseek\n  config: {{api: {}}}\n", protocol.api()));
+        for args in [&["the task"][..], &["--continue", "go on"]] {
+            let mut command = project.command(&model);
+            Run::of(command.env("ALL_PROXY", &proxy).env("NO_PROXY", "127.0.0.1").args(args))
+                .assert_exit(0);
+        }
+
+        assert_eq!((model.connection_count(), proxy.connection_count()), (2, 0));
+        let headers = "host accept content-type content-length user-agent authorization x-api-key \
+            anthropic-version";
+        let fields = "model system instructions messages input tools stream stream_options store \
+            max_tokens max_output_tokens thinking reasoning reasoning_effort output_config";
+        let id = project.logs()[0].file_stem().unwrap().to_str().unwrap().to_owned();
+        for request in model.requests() {
+            let is_in = |list: &str, name: &str| list.split(' ').any(|known| known == name);
+            let mut extra = request.header_names();
+            extra.retain(|name| !is_in(headers, name));
+            let sent = request.body.as_object().unwrap().keys().map(String::as_str);
+            extra.extend(sent.filter(|name| !is_in(fields, name)));
+            assert_eq!(extra, [""; 0]);
+            assert_eq!(request.header("user-agent"), Some(USER_AGENT));
+            assert!(!request.text().contains(&id) && !request.text().contains(r#""seq""#));
+        }
+    }
 }

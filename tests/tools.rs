@@ -203,3 +203,16 @@ fn undeclared_tools_are_listed_described_and_called_and_answer_to_their_own_name
     assert_contains!(results[1], r#""required":["command"]"#);
     assert_eq!(results[2..], ["through\n", "direct\n"]);
 }
+
+#[test]
+fn stopping_over_a_slow_command_brings_one_reminder_and_then_the_job_is_named() {
+    let model = FakeModel::serve([
+        Reply::call("bash", json!({"command": "sleep 100", "timeoutMs": 20})),
+        done(),
+        done(),
+    ]);
+
+    project().run(&model, &["the task"]).assert_exit(0).assert_stderr("still running: sleep 100");
+
+    assert_contains!(model.request(2).user_texts()[1], "Still running: bash-");
+}

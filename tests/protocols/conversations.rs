@@ -47,7 +47,10 @@ fn each_request_extends_the_one_before_byte_for_byte_across_a_resume() {
 
 #[test]
 fn a_long_reply_arrives_whole_whether_or_not_its_words_need_escapes() {
-    let text = r#"one two "three" four\ five  six  семь "} eight "#.repeat(200) + "end";
+    let text = (0..200)
+        .map(|n| format!(r#"one two "three" four\ five  six  семь "}} {n} "#))
+        .collect::<String>()
+        + "end";
     for protocol in Protocol::ALL {
         let project = speaking(protocol);
         let model = FakeModel::serve([Reply::text(&text).thinking(&text)]);

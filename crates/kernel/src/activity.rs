@@ -100,14 +100,16 @@ impl Agent {
         if matches!(self.activity().send_replace(Activity::Closed), Activity::Closed) {
             return Ok(());
         }
+        // One failure must not leave the rest open.
+        let mut outcome = Ok(());
         for child in self.children() {
-            Box::pin(child.close()).await?;
+            outcome = outcome.and(Box::pin(child.close()).await);
         }
         self.kernel().end_jobs(|job| job.is_owned_by(self)).await;
         self.kernel().0.agents.lock().retain(|agent| agent.id() != self.id());
         for listener in self.kernel().all::<dyn SessionEnd>().iter() {
-            listener.consult(listener.ending(self)).await?;
+            outcome = outcome.and(listener.consult(listener.ending(self)).await.map(drop));
         }
-        Ok(())
+        outcome
     }
 }

@@ -55,7 +55,11 @@ impl Log for NoLog {
     }
 
     fn sync(&mut self) -> Result<()> {
-        Err(Fault::new("LOG_WRITE", "an agent with no session cannot act"))
+        Ok(())
+    }
+
+    fn is_kept(&self) -> bool {
+        false
     }
 }
 
@@ -91,8 +95,8 @@ impl Agent {
         Ok(agent)
     }
 
-    /// An agent with no session, to ask what route or policy a real one would get in `cwd`.
-    /// Nothing that it logs is kept, so it can have no effect outside.
+    /// An agent with no session, for a command that a person runs directly, such as `doctor`.
+    /// Nothing that it logs is kept.
     pub fn unrecorded(kernel: &Kernel, cwd: PathBuf) -> Self {
         let journal = Journal { log: Box::new(NoLog), next_seq: 0, state: SessionState::default() };
         Self::new(kernel, Header::new(cwd.clone(), None), cwd, None, journal)
@@ -118,6 +122,10 @@ impl Agent {
 
     pub fn id(&self) -> &str {
         &self.0.header.id
+    }
+
+    pub fn is_stored(&self) -> bool {
+        self.0.journal.lock().log.is_kept()
     }
 
     pub fn header(&self) -> &Header {

@@ -1,10 +1,12 @@
 //! Asking whether one call may go ahead.
 
+use std::path::Path;
+
 use serde::{Deserialize, Serialize};
 
 use crate::event::ApprovalDecided;
 use crate::points::Approver;
-use crate::{Event, Fault, Result, ToolContext};
+use crate::{Effect, Event, Fault, Result, ToolContext};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -29,21 +31,26 @@ pub enum ApprovalOutcome {
 }
 
 impl ToolContext {
-    /// Succeeds only if an approver allows this call in spite of `concern`.
-    pub async fn ask(&self, concern: Fault) -> Result<()> {
+    /// Puts `concern` to the approvers, and logs the question and its answer.
+    pub async fn question(&self, concern: Fault) -> Result<ApprovalOutcome> {
         let approval = Approval {
             call_id: self.call.id.clone(),
             tool_name: self.call.name.clone(),
-            subject: self.call.subject(),
+            subject: self.subject(),
             concern,
         };
         self.agent.log(Event::ApprovalAsked(approval.clone()))?;
         let answer = self.cancel.run_until_cancelled(self.first_answer(&approval)).await;
         let outcome = answer.unwrap_or(ApprovalOutcome::Cancelled);
-        let Approval { call_id, concern, .. } = approval;
+        let call_id = approval.call_id;
         self.agent
             .log(Event::ApprovalDecided(ApprovalDecided { call_id, outcome: outcome.clone() }))?;
-        let refusal = match outcome {
+        Ok(outcome)
+    }
+
+    /// Succeeds only if an approver allows this call in spite of `concern`.
+    pub async fn ask(&self, concern: Fault) -> Result<()> {
+        let refusal = match self.question(concern.clone()).await? {
             ApprovalOutcome::AllowedOnce => return self.agent.sync(),
             ApprovalOutcome::Rejected(reason) => format!("Approval was refused: {reason}"),
             ApprovalOutcome::Cancelled => "The question was cancelled.".to_owned(),
@@ -53,6 +60,20 @@ impl ToolContext {
             message: format!("{}. {refusal}", concern.message.trim_end_matches('.')),
             ..concern
         })
+    }
+
+    /// A command that runs outside the workspace is not the one that a grant for its words meant.
+    fn subject(&self) -> String {
+        let is_outside = |folder: &Path| {
+            folder.iter().any(|part| part == "..")
+                || !self.agent.resolve(folder).starts_with(self.agent.cwd())
+        };
+        match &self.call.effect {
+            Effect::Shell { command, workdir: Some(folder) } if is_outside(folder) => {
+                format!("cd {} && {command}", folder.display())
+            }
+            _ => self.call.subject(),
+        }
     }
 
     async fn first_answer(&self, approval: &Approval) -> ApprovalOutcome {

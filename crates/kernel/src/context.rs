@@ -126,7 +126,9 @@ impl Context {
 
     /// Jobs go first, because they may be using any of the rest.
     pub(crate) async fn unwind(&self) {
-        self.kernel().end_jobs(|job| job.belongs_to_row(self.id())).await;
+        for job in self.kernel().end_jobs(|job| job.belongs_to_row(self.id())).await {
+            job.tell_owner("was stopped by a change of config");
+        }
         let effects = std::mem::take(&mut *self.0.undo.lock());
         for undo in effects.into_iter().rev() {
             undo.await;

@@ -160,14 +160,19 @@ impl Job {
         };
         let is_expected = self.0.cancel.is_cancelled() || self.0.end.receiver_count() > 0;
         self.0.end.send_replace(Some(end));
-        if let Some(owner) = self.spec().owner.as_ref().filter(|_| !is_expected) {
-            let news = format!(
-                "Job {} has ended [status: {}]. Its output is in job_output.",
-                self.id(),
+        if !is_expected {
+            self.tell_owner(&format!(
+                "has ended [status: {}]. Its output is in job_output",
                 self.summary()
-            );
+            ));
+        }
+    }
+
+    pub(crate) fn tell_owner(&self, news: &str) {
+        if let Some(owner) = &self.spec().owner {
             // If the log has failed, the turn finds out at its own next write.
-            let _ = owner.inject(UserMessage::news(&*self.0.row, news));
+            let _ =
+                owner.inject(UserMessage::news(&*self.0.row, format!("Job {} {news}.", self.id())));
         }
     }
 }
@@ -220,12 +225,14 @@ impl Agent {
 }
 
 impl Kernel {
-    /// Cancels, awaits and forgets the chosen jobs.
-    pub(crate) async fn end_jobs(&self, chosen: impl Fn(&Job) -> bool) {
-        let ending: Vec<Job> = self.0.jobs.lock().extract_if(.., |job| chosen(job)).collect();
+    /// Cancels, awaits and forgets the chosen jobs. Returns those that were still live.
+    pub(crate) async fn end_jobs(&self, chosen: impl Fn(&Job) -> bool) -> Vec<Job> {
+        let mut ending: Vec<Job> = self.0.jobs.lock().extract_if(.., |job| chosen(job)).collect();
+        ending.retain(Job::is_live);
         ending.iter().for_each(|job| job.cancellation().cancel());
-        for job in ending {
+        for job in &ending {
             job.finished().await;
         }
+        ending
     }
 }

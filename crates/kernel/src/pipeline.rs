@@ -57,13 +57,11 @@ impl Agent {
         cancel: &CancellationToken,
     ) -> Result<bool> {
         self.kernel().settled().await;
-        let started = |call: ToolCall| CallStarted {
-            call_id: call.id,
-            name: call.name,
-            arguments: call.arguments,
-            parent: None,
+        let bind = |ToolCall { id: call_id, name, arguments, .. }| {
+            let tool = self.tool(&name);
+            self.bind(CallStarted { call_id, name, arguments, parent: None }, tool, cancel)
         };
-        let mut tickets = calls.into_iter().map(|call| self.bind(started(call), cancel)).peekable();
+        let mut tickets = calls.into_iter().map(bind).peekable();
         let mut ends_turn = false;
         while let Some(first) = tickets.next() {
             let mut group = vec![first];
@@ -96,16 +94,46 @@ impl Agent {
         cancel: &CancellationToken,
     ) -> Result<Output> {
         self.kernel().settled().await;
+        Ok(self.call_nested(parent, name, self.tool(name), arguments, cancel).await?.1)
+    }
+
+    /// Like [`Agent::call_tool`], for a plugin's tool that is not registered and that the model
+    /// therefore never sees. Returns the call's id too. Dropping the future cancels the call.
+    pub async fn call_own_tool(
+        &self,
+        parent: &str,
+        tool: Arc<dyn DynTool>,
+        arguments: &Value,
+    ) -> Result<(String, Output)> {
+        self.call_nested(
+            parent,
+            tool.name(),
+            Ok(tool.clone()),
+            arguments,
+            &CancellationToken::new(),
+        )
+        .await
+    }
+
+    async fn call_nested(
+        &self,
+        parent: &str,
+        name: &str,
+        tool: Result<Arc<dyn DynTool>>,
+        arguments: &Value,
+        cancel: &CancellationToken,
+    ) -> Result<(String, Output)> {
         let started = CallStarted {
             call_id: format!("{parent}:{:08x}", fastrand::u32(..)),
             name: name.into(),
             arguments: arguments.to_string(),
             parent: Some(parent.into()),
         };
-        let (call_id, output) = self.admit(self.bind(started, cancel)).await?.execute().await?;
+        let (call_id, output) =
+            self.admit(self.bind(started, tool, cancel)).await?.execute().await?;
         let (content, error) = (output.content.clone(), output.error.clone());
-        self.log(Event::ToolResult(ToolResult { call_id, content, error }))?;
-        Ok(output)
+        self.log(Event::ToolResult(ToolResult { call_id: call_id.clone(), content, error }))?;
+        Ok((call_id, output))
     }
 
     /// The tool of that name, if this agent can use it.
@@ -123,8 +151,13 @@ impl Agent {
         })
     }
 
-    fn bind(&self, started: CallStarted, cancel: &CancellationToken) -> Ticket {
-        let bound = self.tool(&started.name).and_then(|tool| {
+    fn bind(
+        &self,
+        started: CallStarted,
+        tool: Result<Arc<dyn DynTool>>,
+        cancel: &CancellationToken,
+    ) -> Ticket {
+        let bound = tool.and_then(|tool| {
             let arguments = parse_arguments(&started.arguments)?;
             let (effect, body) = tool.bind(&arguments)?;
             let CallStarted { call_id: id, name, parent, .. } = &started;
@@ -168,7 +201,8 @@ impl Ticket {
         };
         let output = match body {
             Ok(body) => review(&cx, run_body(&cx, body).await.unwrap_or_else(Output::from)).await,
-            Err(denial) => denial.into(),
+            Err(denial) if cx.cancel.is_cancelled() => denial.into(),
+            Err(denial) => Output::denied(denial),
         };
         for listener in cx.agent.kernel().all::<dyn OnResult>().iter() {
             listener.consult(listener.observe(&cx, &output)).await?;

@@ -37,6 +37,10 @@ pub trait Log: Send {
 
     /// Once this returns, every record so far survives the death of the machine.
     fn sync(&mut self) -> Result<()>;
+
+    fn is_kept(&self) -> bool {
+        true
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

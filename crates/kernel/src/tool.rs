@@ -101,6 +101,8 @@ pub struct Output {
     pub content: Vec<Part>,
     /// The fault's code, if the call failed.
     pub error: Option<String>,
+    /// Whether a listener, a guard or an approver refused the call.
+    pub was_denied: bool,
     /// Ends the turn without another request.
     pub ends_turn: bool,
     value: Option<Arc<dyn Data>>,
@@ -119,6 +121,10 @@ impl<T: Serialize + Send + Sync + 'static> Data for T {
 impl Output {
     pub fn text(text: impl Into<String>) -> Self {
         Self { content: vec![Part::Text(text.into())], ..Self::default() }
+    }
+
+    pub(crate) fn denied(denial: Fault) -> Self {
+        Self { was_denied: true, ..denial.into() }
     }
 
     #[must_use]

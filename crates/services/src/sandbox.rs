@@ -27,7 +27,16 @@ impl Service for dyn Sandbox {
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 pub struct Escalation {
     /// Only after a sandbox denial: asks the user for wider access, for this call.
+    #[serde(default, deserialize_with = "mode_unless_blank")]
     pub sandbox_permissions: Option<Mode>,
     /// Why that is needed.
     pub justification: Option<String>,
+}
+
+/// Some models fill in every parameter.
+fn mode_unless_blank<'de, D: serde::Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<Mode>, D::Error> {
+    let name = Option::<String>::deserialize(deserializer)?.filter(|name| !name.is_empty());
+    name.map(|name| Mode::deserialize(serde::de::value::StringDeserializer::new(name))).transpose()
 }

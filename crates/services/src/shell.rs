@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use crate::Stream;
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
 #[serde(tag = "kind", rename = "foreground", rename_all = "camelCase")]
 pub struct ShellResult {
     pub exit_code: Option<i32>,
@@ -13,4 +13,7 @@ pub struct ShellResult {
     pub aborted: bool,
     pub stdout: Stream,
     pub stderr: Stream,
+    /// A path that the sandbox refused it.
+    #[serde(skip)]
+    pub denied: Option<std::path::PathBuf>,
 }

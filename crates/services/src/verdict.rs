@@ -4,12 +4,20 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+/// The first that applies is the verdict.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Verdict {
     /// A budget ran out, or the run made no progress. It can be resumed.
     Stopped,
-    /// The model finished, and no check confirms its work.
+    /// A check fails and is not known to be an old failure, or a claim is refuted.
+    Failed,
+    /// Tests or checks were weakened, whatever the checks now say.
+    NeedsReview,
+    /// The checks pass on the final files.
+    Verified,
+    Unchanged,
+    /// No check exists or can start, or the only failures are old ones.
     Unverified,
 }
 
@@ -17,7 +25,9 @@ impl Verdict {
     pub fn exit_code(self) -> u8 {
         match self {
             Self::Stopped => 5,
-            Self::Unverified => 0,
+            Self::Failed => 3,
+            Self::NeedsReview => 4,
+            Self::Verified | Self::Unchanged | Self::Unverified => 0,
         }
     }
 }

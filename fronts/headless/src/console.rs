@@ -1,6 +1,6 @@
 //! The only writer to stdout and stderr during a run.
 
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind, IsTerminal, Write};
 
 use kernel::model::Finish;
 use kernel::points::Observer;
@@ -8,8 +8,8 @@ use kernel::{Agent, CancellationToken, Event, Fault, Record, Result};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use crate::progress;
 use crate::report::{Outcome, Spending};
+use crate::{ReportFile, progress};
 
 #[derive(Debug, Clone, Copy)]
 pub struct Style {
@@ -32,6 +32,7 @@ struct Seen {
     last_text: String,
     last_reply_spoke: bool,
     spending: Spending,
+    stopped_jobs: Vec<String>,
     json: crate::json::Encoder,
     stdout_error: Option<io::Error>,
 }
@@ -74,27 +75,74 @@ impl Console {
         }
     }
 
+    pub(crate) fn job_stopped(&self, label: &str) {
+        self.notice(&format!(
+            "Stopped a job that was still running: {}",
+            progress::one_line(label)
+        ));
+        self.seen.lock().stopped_jobs.push(label.into());
+    }
+
     pub(crate) fn has_answer(&self) -> bool {
         self.seen.lock().last_reply_spoke
     }
 
     /// Prints the answer and the closing lines, and returns the exit code.
-    pub(crate) fn finish(&self, agent: &Agent, outcome: &Outcome) -> Result<u8> {
+    pub(crate) fn finish(
+        &self,
+        agent: &Agent,
+        outcome: &Outcome,
+        report: Option<ReportFile>,
+    ) -> Result<u8> {
         let text = std::mem::take(&mut self.seen.lock().last_text);
         let spending = std::mem::take(&mut self.seen.lock().spending);
         if self.style.json {
-            self.print_json(&crate::json::closing(&text, outcome, &spending.usage));
+            outcome.judged().inspect(|receipt| self.print_json(&crate::json::receipt(receipt)));
+            let mut line = crate::json::closing(&text, outcome, &spending.usage);
+            line["stoppedJobs"] = json!(self.seen.lock().stopped_jobs);
+            self.print_json(&line);
         } else if self.has_answer() {
+            let text = if io::stdout().is_terminal() { progress::printable(&text) } else { text };
             self.print(text.strip_suffix('\n').unwrap_or(&text));
         }
         self.check_stdout()?;
+        let has_changes = outcome.receipt.as_ref().is_some_and(|receipt| !receipt.files.is_empty());
+        let undo =
+            has_changes.then(|| "undo: jackline undo (jackline diff shows the changes)".to_owned());
+        let footer: Vec<_> =
+            spending.lines().chain(undo).chain([format!("session: {}", agent.id())]).collect();
         if self.seen.lock().stdout_error.is_none() {
-            let lines = [outcome.headline()].into_iter().chain(spending.lines());
-            self.say(
-                &lines.chain([format!("session: {}", agent.id())]).collect::<Vec<_>>().join("\n"),
-            );
+            self.say(&outcome.text(&footer));
         }
-        Ok(outcome.exit_code())
+        Ok(self.file_report(outcome, report, &footer))
+    }
+
+    /// Prints a receipt that no session stands behind, and returns the exit code.
+    pub(crate) fn finish_verify(
+        &self,
+        outcome: &Outcome,
+        report: Option<ReportFile>,
+    ) -> Result<u8> {
+        match outcome.judged().filter(|_| self.style.json) {
+            Some(receipt) => self.print_json(&crate::json::receipt(receipt)),
+            None => {
+                let checks = outcome.receipt.iter().flat_map(|receipt| &receipt.checks);
+                let output = checks.filter(|check| !check.explanation.is_empty());
+                let output: Vec<_> =
+                    output.map(|check| format!("\n{}", check.explanation.trim_end())).collect();
+                self.print(&progress::printable(&outcome.text(&output)));
+            }
+        }
+        self.check_stdout().map(|()| self.file_report(outcome, report, &[]))
+    }
+
+    /// A report that cannot be written spoils a success, but hides no worse verdict.
+    fn file_report(&self, outcome: &Outcome, report: Option<ReportFile>, footer: &[String]) -> u8 {
+        let Some(Err(fault)) = report.map(|file| file.write(&outcome.markdown(footer))) else {
+            return outcome.exit_code();
+        };
+        self.say(&fault.report());
+        outcome.exit_code().max(1)
     }
 
     fn print_json(&self, line: &Value) {
@@ -121,10 +169,15 @@ impl Observer for Console {
             if spoke {
                 seen.last_text = text;
             }
+        } else if let Some(services::Answer { text }) = event.read()
+            && agent.parent().is_none()
+        {
+            let mut seen = self.seen.lock();
+            (seen.last_text, seen.last_reply_spoke) = (text, true);
         } else if let Some(request) = event.read() {
             self.seen.lock().spending.add(request);
         }
-        if self.style.json {
+        if self.style.json && agent.is_stored() {
             let lines = self.seen.lock().json.lines(agent, event);
             lines.iter().for_each(|line| self.print_json(line));
         }

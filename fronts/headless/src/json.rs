@@ -5,7 +5,9 @@ use std::collections::HashMap;
 use kernel::message::Block;
 use kernel::model::Usage;
 use kernel::{Agent, Event};
+use serde::Serialize;
 use serde_json::{Value, json};
+use services::Receipt;
 
 use crate::report::Outcome;
 
@@ -75,11 +77,21 @@ pub(crate) fn opening(agent: &Agent) -> Value {
     )
 }
 
+pub(crate) fn receipt(receipt: &Receipt) -> Value {
+    #[derive(Serialize)]
+    #[serde(tag = "type", rename = "receipt")]
+    struct Line<'a> {
+        #[serde(flatten)]
+        receipt: &'a Receipt,
+    }
+    json!(Line { receipt })
+}
+
 pub(crate) fn closing(text: &str, outcome: &Outcome, total: &Usage) -> Value {
     json!({
         "type": "final",
         "text": text,
-        "verdict": outcome.verdict(),
+        "verdict": outcome.judged().map(|receipt| receipt.verdict),
         "exitCode": outcome.exit_code(),
         "usage": usage(total),
     })

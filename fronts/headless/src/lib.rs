@@ -5,24 +5,35 @@
 mod console;
 mod json;
 mod progress;
+mod receipt;
 mod report;
+mod report_file;
 mod stdin;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use kernel::message::UserMessage;
 use kernel::points::Observer;
-use kernel::{Agent, AgentOptions, Context, Fault, Kernel, OrFault, Result, Store};
+use kernel::store::Header;
+use kernel::{
+    Agent, AgentOptions, Context, Delivery, Fault, JobStatus, Kernel, OrFault, Result, Store,
+};
+use services::{Archive, Checks};
+use signal_hook::flag;
 use tokio::signal::unix::{SignalKind, signal};
 
 pub use crate::console::{Console, Style};
-use crate::report::Outcome;
+pub use crate::progress::printable;
+use crate::report::{Ending, Outcome};
+pub use crate::report_file::ReportFile;
 pub use crate::stdin::read_task;
 
 /// The exit code after a signal, or after the reader of stdout has gone.
 const INTERRUPTED: u8 = 130;
 
+#[derive(Default)]
 pub struct Task {
     /// Each is a turn of its own.
     pub messages: Vec<String>,
@@ -30,9 +41,14 @@ pub struct Task {
     pub session: Session,
     /// Whether a pipe on stdin is material for the task.
     pub reads_stdin: bool,
+    /// Whether the user accepts the workspace as it is, before the task.
+    pub accepts: bool,
+    pub report: Option<ReportFile>,
 }
 
+#[derive(Default)]
 pub enum Session {
+    #[default]
     New,
     Newest,
     Id(String),
@@ -50,6 +66,10 @@ impl Headless {
         Self { kernel: ctx.kernel().clone(), console }
     }
 
+    pub fn kernel(&self) -> &Kernel {
+        &self.kernel
+    }
+
     /// Returns the exit code. An error means that the task never started.
     pub async fn run(&self, task: Task) -> Result<u8> {
         let resume = self.session_to_resume(&task)?;
@@ -58,7 +78,15 @@ impl Headless {
         let agent =
             Agent::start(&self.kernel, AgentOptions { cwd: task.cwd, resume, parent: None })
                 .await?;
-        check_directory(&agent)?;
+        if task.accepts {
+            self.kernel.service::<dyn Checks>()?.accept(&agent)?;
+            if task.messages.is_empty() {
+                self.console
+                    .say("Accepted. The next turn is compared with the files as they are now.");
+                return Ok(0);
+            }
+        }
+        merge_leftovers(&agent)?;
         if let Some(piped) = piped {
             agent.inject(piped)?;
         }
@@ -66,26 +94,54 @@ impl Headless {
             agent.followup(UserMessage::human(message))?;
         }
         let ending = self.console.interrupted.run_until_cancelled(agent.idle()).await;
-        let closed = agent.close().await;
-        let outcome = match (ending, closed) {
-            (None, _) => Outcome::Interrupted,
-            (Some(_), Err(fault)) => Outcome::Error(fault),
-            (Some(ending), Ok(())) => Outcome::of(ending, self.console.has_answer()),
+        for job in agent.jobs().iter().filter(|job| job.status() == JobStatus::Running) {
+            self.console.job_stopped(&job.spec().label);
+        }
+        let checks = self.kernel.service::<dyn Checks>().ok();
+        let receipt = match &checks {
+            Some(checks) => checks.receipt(&agent).await.map(Some),
+            None => Ok(None),
         };
-        self.console.finish(&agent, &outcome)
+        let ending = ending
+            .map_or(Ending::Interrupted, |ending| Ending::of(ending, self.console.has_answer()));
+        let outcome = match (ending, agent.close().await.and(receipt)) {
+            (ending, Ok(receipt)) => Outcome::new(ending, receipt),
+            (Ending::Finished, Err(fault)) => Outcome::new(Ending::Error(fault), None),
+            // The first trouble is the one to report.
+            (ending, Err(_)) => Outcome::new(ending, None),
+        };
+        self.console.finish(&agent, &outcome, task.report)
+    }
+
+    /// Judges the changes since a git revision, and returns the exit code.
+    pub async fn verify(
+        &self,
+        cwd: PathBuf,
+        revision: &str,
+        report: Option<ReportFile>,
+    ) -> Result<u8> {
+        let agent = Agent::unrecorded(&self.kernel, cwd);
+        let receipt = self.kernel.service::<dyn Checks>()?.verify_since(&agent, revision).await;
+        agent.close().await?;
+        self.console.finish_verify(&Outcome::new(Ending::Finished, Some(receipt?)), report)
     }
 
     fn session_to_resume(&self, task: &Task) -> Result<Option<String>> {
         match &task.session {
             Session::New => Ok(None),
-            Session::Id(id) => Ok(Some(id.clone())),
+            Session::Id(id) => {
+                let header = self.kernel.service::<dyn Archive>()?.find(id)?.header;
+                check_directory(&header, &task.cwd).map(|()| Some(header.id))
+            }
             Session::Newest => {
                 self.kernel.service::<dyn Store>()?.newest(&task.cwd)?.map(Some).ok_or_else(|| {
                     Fault::new(
                         "NO_SESSION",
                         format!("there is no session to continue in {}", task.cwd.display()),
                     )
-                    .hint("Leave out --continue to start one.")
+                    .hint(
+                        "Leave out --continue to start one, or see `jackline sessions list --all`.",
+                    )
                 })
             }
         }
@@ -94,30 +150,46 @@ impl Headless {
     /// The first signal ends the turn in good order; a second one does not wait for that.
     /// SIGHUP is left alone, so that `nohup` works.
     fn interrupt_on_signal(&self) -> Result<()> {
-        let listen = |kind| signal(kind).or_fault("SIGNAL", || "cannot listen for signals".into());
-        let (mut interrupt, mut terminate) =
-            (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?);
-        let interrupted = self.console.interrupted.clone();
-        tokio::spawn(async move {
-            for _ in 0..2 {
-                tokio::select! {
-                    _ = interrupt.recv() => {}
-                    _ = terminate.recv() => {}
-                }
+        let was_signalled = Arc::new(AtomicBool::new(false));
+        for kind in [SignalKind::interrupt(), SignalKind::terminate()] {
+            // The second is handled inside the handler, as the loop may be stuck writing to a full pipe.
+            let listener = flag::register_conditional_shutdown(
+                kind.into(),
+                INTERRUPTED.into(),
+                was_signalled.clone(),
+            )
+            .and_then(|_| flag::register(kind.into(), was_signalled.clone()))
+            .and_then(|_| signal(kind));
+            let mut listener =
+                listener.or_fault("SIGNAL", || "cannot listen for signals".into())?;
+            let interrupted = self.console.interrupted.clone();
+            tokio::spawn(async move {
+                listener.recv().await;
                 interrupted.cancel();
-            }
-            std::process::exit(INTERRUPTED.into());
-        });
+            });
+        }
         Ok(())
     }
 }
 
 /// A session's history is about its own directory. It may follow that directory if it has moved.
-fn check_directory(agent: &Agent) -> Result<()> {
-    let origin = &agent.header().cwd;
-    if origin == agent.cwd() || !origin.exists() {
+fn check_directory(Header { id, cwd: origin, .. }: &Header, cwd: &Path) -> Result<()> {
+    if origin == cwd || !origin.exists() {
         return Ok(());
     }
-    Err(Fault::new("WRONG_DIRECTORY", format!("{} belongs to {}", agent.id(), origin.display()))
+    Err(Fault::new("WRONG_DIRECTORY", format!("{id} belongs to {}", origin.display()))
         .hint("Resume it from there."))
+}
+
+/// A task that an earlier run never got to is said together with the new one, not acted on first.
+fn merge_leftovers(agent: &Agent) -> Result<()> {
+    for left in agent
+        .state(|state| state.inbox.clone())
+        .into_iter()
+        .filter(|left| left.delivery == Delivery::Followup)
+    {
+        agent.inject(left.message)?;
+        agent.withdraw(|queued| queued.id == left.id)?;
+    }
+    Ok(())
 }

@@ -1,6 +1,6 @@
 //! What a person sees while the run goes on.
 
-use kernel::{Agent, Event};
+use kernel::{Agent, Delivery, Event};
 use serde_json::Value;
 
 const MAX_LINE_CHARS: usize = 160;
@@ -14,6 +14,14 @@ pub(crate) fn line(agent: &Agent, event: &Event) -> Option<String> {
         // A reply without calls is the answer, which goes to stdout.
         Event::Assistant(said) if said.message.calls().next().is_some() => {
             Some(said.message.text().trim().to_owned()).filter(|text| !text.is_empty())?
+        }
+        Event::Queued(queued)
+            if queued.delivery == Delivery::Steer && !queued.message.is_human() =>
+        {
+            format!(
+                "↩ {}",
+                queued.message.text().trim().replace("\n\n", "\n").replace('\n', "\n  ")
+            )
         }
         Event::ToolCall(call) => {
             let arguments: Value = serde_json::from_str(&call.arguments).unwrap_or_default();
@@ -38,11 +46,11 @@ pub(crate) fn line(agent: &Agent, event: &Event) -> Option<String> {
 }
 
 /// Text from a model or a command must not drive the terminal.
-pub(crate) fn printable(text: &str) -> String {
+pub fn printable(text: &str) -> String {
     text.replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), "\u{FFFD}")
 }
 
-fn one_line(text: &str) -> String {
+pub(crate) fn one_line(text: &str) -> String {
     let line = text.split_whitespace().collect::<Vec<_>>().join(" ");
     match line.char_indices().nth(MAX_LINE_CHARS) {
         Some((cut, _)) => format!("{}…", &line[..cut]),

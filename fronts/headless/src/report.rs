@@ -4,23 +4,29 @@ use std::collections::BTreeMap;
 
 use kernel::model::Usage;
 use kernel::{Fault, TurnEnding};
-use services::{RequestUsage, Verdict};
+use services::{Receipt, RequestUsage, Verdict};
 
-use crate::INTERRUPTED;
+use crate::{INTERRUPTED, receipt};
 
-pub(crate) enum Outcome {
-    /// With the reason, if it needs one.
-    Verdict(Verdict, Option<String>),
+pub(crate) struct Outcome {
+    ending: Ending,
+    /// What was observed, if the profile observes. Its verdict counts only if the run was judged.
+    pub(crate) receipt: Option<Receipt>,
+}
+
+pub(crate) enum Ending {
+    Finished,
+    Stopped(String),
     Error(Fault),
     Interrupted,
 }
 
-impl Outcome {
+impl Ending {
     pub(crate) fn of(ending: Option<TurnEnding>, has_answer: bool) -> Self {
         let error =
             |code, message: &str, hint: &str| Self::Error(Fault::new(code, message).hint(hint));
         match ending {
-            Some(TurnEnding::Completed) if has_answer => Self::Verdict(Verdict::Unverified, None),
+            Some(TurnEnding::Completed) if has_answer => Self::Finished,
             Some(TurnEnding::Completed) | None => error(
                 "NO_ANSWER",
                 "the model ended its turn without an answer",
@@ -31,35 +37,65 @@ impl Outcome {
                 "the answer was cut off at the model's output limit",
                 "Ask it to go on, with --continue, or raise `maxTokens` in row `agent-default-model`.",
             ),
-            Some(TurnEnding::Stopped { reason }) => Self::Verdict(Verdict::Stopped, Some(reason)),
+            Some(TurnEnding::Stopped { reason }) => Self::Stopped(reason),
             Some(TurnEnding::Blocked { reason }) => Self::Error(Fault::new("BLOCKED", reason)),
             Some(TurnEnding::Error { error }) => Self::Error(error),
             Some(TurnEnding::Aborted | TurnEnding::Interrupted) => Self::Interrupted,
         }
     }
+}
 
-    pub(crate) fn exit_code(&self) -> u8 {
-        match self {
-            Self::Verdict(verdict, _) => verdict.exit_code(),
-            Self::Error(_) => 1,
-            Self::Interrupted => INTERRUPTED,
-        }
+impl Outcome {
+    pub(crate) fn new(ending: Ending, receipt: Option<Receipt>) -> Self {
+        let unobserved = || Receipt::new(Verdict::Unverified, "this profile runs no checks");
+        let receipt = match &ending {
+            Ending::Finished => Some(receipt.unwrap_or_else(unobserved)),
+            Ending::Stopped(reason) => {
+                let (verdict, reason) = (Verdict::Stopped, reason.clone());
+                Some(Receipt {
+                    verdict,
+                    reason,
+                    exit_code: verdict.exit_code(),
+                    ..receipt.unwrap_or_else(unobserved)
+                })
+            }
+            Ending::Error(_) | Ending::Interrupted => receipt,
+        };
+        Self { ending, receipt }
     }
 
-    pub(crate) fn verdict(&self) -> Option<Verdict> {
-        match self {
-            Self::Verdict(verdict, _) => Some(*verdict),
-            Self::Error(_) | Self::Interrupted => None,
+    /// The receipt, unless the run ended before it could be judged.
+    pub(crate) fn judged(&self) -> Option<&Receipt> {
+        self.receipt
+            .as_ref()
+            .filter(|_| matches!(self.ending, Ending::Finished | Ending::Stopped(_)))
+    }
+
+    pub(crate) fn exit_code(&self) -> u8 {
+        match (self.judged(), &self.ending) {
+            (Some(receipt), _) => receipt.exit_code,
+            (None, Ending::Interrupted) => INTERRUPTED,
+            (None, _) => 1,
         }
     }
 
     pub(crate) fn headline(&self) -> String {
-        match self {
-            Self::Verdict(verdict, None) => format!("verdict: {verdict}"),
-            Self::Verdict(verdict, Some(reason)) => format!("verdict: {verdict} ({reason})"),
-            Self::Error(fault) => fault.report(),
-            Self::Interrupted => "Interrupted. Go on with --continue.".into(),
+        match (self.judged(), &self.ending) {
+            (Some(Receipt { verdict, reason, .. }), _) => format!("verdict: {verdict} ({reason})"),
+            (None, Ending::Error(fault)) => fault.report(),
+            (None, _) => "Interrupted. Go on with --continue.".into(),
         }
+    }
+
+    /// For a terminal, with `footer` last.
+    pub(crate) fn text(&self, footer: &[String]) -> String {
+        let lines =
+            [self.headline()].into_iter().chain(self.receipt.iter().flat_map(receipt::lines));
+        lines.chain(footer.iter().cloned()).collect::<Vec<_>>().join("\n")
+    }
+
+    pub(crate) fn markdown(&self, footer: &[String]) -> String {
+        receipt::markdown(&self.headline(), self.receipt.as_ref(), footer)
     }
 }
 

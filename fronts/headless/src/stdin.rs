@@ -1,7 +1,7 @@
 //! Reading stdin without ever hanging on one that was merely inherited.
 
 use std::io::{self, IsTerminal};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use kernel::message::UserMessage;
 use kernel::{Fault, Kernel, OrFault, Result};
@@ -13,6 +13,9 @@ const FIRST_BYTE_WAIT: Duration = Duration::from_secs(3);
 
 /// A pipe that has begun is probably a build, which may pause.
 const SILENCE_WAIT: Duration = Duration::from_secs(30);
+
+/// For a pipe that never ends, such as `tail -f`.
+const TOTAL_WAIT: Duration = Duration::from_mins(10);
 
 const MAX_TASK_BYTES: u64 = 2 << 20;
 const MAX_MATERIAL_BYTES: u64 = 256 << 20;
@@ -31,8 +34,10 @@ pub fn read_task(patient: bool) -> Result<String> {
     }
     let mut bytes = Vec::new();
     match read(patient, MAX_TASK_BYTES, |chunk| bytes.extend(chunk))? {
-        End::TooLong => Err(Fault::new("USAGE", "the task on stdin is longer than 2 MiB")
-            .hint("Give the task as an argument, and pipe the rest or name its file.")),
+        End::TooLong => {
+            Err(Fault::new("USAGE", "the task on stdin is longer than 2 MiB, or does not end")
+                .hint("Give the task as an argument, and pipe the rest or name its file."))
+        }
         End::Closed | End::Silent(_) => Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned()),
     }
 }
@@ -43,9 +48,18 @@ pub(crate) fn read_material(kernel: &Kernel) -> Result<Option<UserMessage>> {
         return Ok(None);
     }
     let mut capture = Capture::new(kernel.service()?, MATERIAL_SHOWN_BYTES);
-    match read(false, MAX_MATERIAL_BYTES, |chunk| capture.write(chunk))? {
+    let mut quiet_until = Some(Instant::now() + FIRST_BYTE_WAIT);
+    let keep = |chunk: &[u8]| {
+        capture.write(chunk);
+        if quiet_until.take_if(|until| *until < Instant::now()).is_some() {
+            kernel.notice("Waiting for the end of stdin.");
+        }
+    };
+    match read(false, MAX_MATERIAL_BYTES, keep)? {
         End::Closed => {}
-        End::TooLong => kernel.notice("Only the first 256 MiB of stdin were read."),
+        End::TooLong => {
+            kernel.notice("Reading stdin was stopped at its limit of 256 MiB or 10 minutes.")
+        }
         End::Silent(wait) => kernel.notice(&format!(
             "stdin was silent for {wait:?}, so the run goes on without the rest of it. \
              Redirect it from /dev/null to skip the wait, or from a file to use all of it."
@@ -63,7 +77,8 @@ fn read(patient: bool, limit: u64, mut each: impl FnMut(&[u8])) -> Result<End> {
     let stdin = io::stdin();
     let mut buffer = vec![0; 64 * 1024];
     let mut total = 0;
-    while total <= limit {
+    let started = Instant::now();
+    while total <= limit && (patient || started.elapsed() < TOTAL_WAIT) {
         let wait = if total == 0 { FIRST_BYTE_WAIT } else { SILENCE_WAIT };
         let timeout = Timespec::try_from(wait).ok().filter(|_| !patient);
         let ready =

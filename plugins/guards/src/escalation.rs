@@ -1,11 +1,11 @@
-//! Wider access for one call, after an approval, and no wider than what it was denied.
+//! Wider access for one call, after an approval, and no wider than its denials call for.
 
 use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 
 use kernel::tool::invalid_arguments;
-use kernel::world::{Access, Policy};
-use kernel::{Effect, Fault, Result, ToolContext};
+use kernel::world::{Access, Mode, Policy};
+use kernel::{Effect, Fault, Result, ToolContext, World};
 use parking_lot::Mutex;
 use services::Escalation;
 
@@ -14,50 +14,89 @@ const MAX_REMEMBERED: usize = 32;
 #[derive(Default)]
 struct Denials(Mutex<VecDeque<Denial>>);
 
-#[derive(Clone, PartialEq)]
 struct Denial {
     /// The call that met it.
     subject: String,
-    /// The least that would have let it through.
-    grant: PathBuf,
-    access: Access,
+    grant: Grant,
+    was_granted: bool,
 }
 
-impl Denial {
+/// The least that lifts a denial.
+#[derive(Clone, PartialEq)]
+enum Grant {
+    Read(PathBuf),
+    Write(PathBuf),
+    Mode(Mode),
+}
+
+impl Grant {
+    fn lifting(cx: &ToolContext, policy: &Policy, path: &Path, access: Access) -> Self {
+        let overlaps_hidden = |path: &Path| {
+            policy.hidden.iter().any(|hidden| hidden.starts_with(path) || path.starts_with(hidden))
+        };
+        // To create, replace or remove a file, a command needs its folder. A file tool is checked by name.
+        let is_command = matches!(cx.call.effect, Effect::Shell { .. });
+        let written = if is_command { nearest_folder(path) } else { path };
+        match access {
+            Access::Read => Self::Read(path.into()),
+            Access::Write if overlaps_hidden(written) => Self::Mode(Mode::DangerFullAccess),
+            Access::Write => Self::Write(written.into()),
+        }
+    }
+
     fn flag(&self) -> String {
-        let quoted = |path: &Path| shell_words::quote(&path.to_string_lossy()).into_owned();
-        match self.access {
-            Access::Read => format!("--allow-read {}", quoted(nearest_existing(&self.grant))),
-            Access::Write => format!("--add-dir {}", quoted(nearest_existing(&self.grant))),
+        let quoted = |path: &Path| {
+            shlex::try_quote(&path.to_string_lossy()).unwrap_or_default().into_owned()
+        };
+        match self {
+            Self::Read(path) if path.exists() => format!("--allow-read {}", quoted(path)),
+            Self::Read(path) => format!("--allow-read {}", quoted(nearest_folder(path))),
+            Self::Write(path) => format!("--add-dir {}", quoted(nearest_folder(path))),
+            Self::Mode(mode) => format!("--permission-mode {mode}"),
         }
     }
 
     fn action(&self) -> String {
-        let verb = if self.access == Access::Read { "read" } else { "write" };
-        format!("{verb} {}", self.grant.display())
+        match self {
+            Self::Read(path) => format!("read {}", path.display()),
+            Self::Write(path) => format!("write {}", path.display()),
+            Self::Mode(mode) => format!("run under {mode}"),
+        }
     }
 }
 
 /// Returns what to tell the model.
-pub(crate) fn note_denial(cx: &ToolContext, path: &Path, access: Access) -> String {
-    // A sandbox can grant a command only what exists; a file tool is checked by name.
-    let is_command = matches!(cx.call.effect, Effect::Shell { .. });
-    let grant = if is_command { nearest_existing(path) } else { path };
-    let denial = Denial { subject: cx.call.subject(), grant: grant.into(), access };
-    let mut advice = format!("The user can grant {} with `{}`.", path.display(), denial.flag());
+pub(crate) fn note_denial(
+    cx: &ToolContext,
+    policy: &Policy,
+    path: &Path,
+    access: Access,
+) -> String {
+    let (subject, mut grant) = (cx.call.subject(), Grant::lifting(cx, policy, path, access));
+    let denials = cx.agent.local::<Denials>();
+    let mut denials = denials.0.lock();
+    let is_same =
+        |earlier: &Denial, grant: &Grant| earlier.subject == subject && earlier.grant == *grant;
+    let was_escalated = cx.call.arguments["sandbox_permissions"].is_string();
+    if was_escalated
+        && denials.iter().any(|earlier| earlier.was_granted && is_same(earlier, &grant))
+    {
+        // The narrow grant has been tried, and was not enough.
+        grant = Grant::Mode(Mode::DangerFullAccess);
+    }
+    let mut advice = format!("The user can grant {} with `{}`.", path.display(), grant.flag());
     if cx.call.effect.is_external() {
         advice += " To ask now, repeat this call with `sandbox_permissions` and a `justification`.";
     }
-    let denials = cx.agent.local::<Denials>();
-    let mut denials = denials.0.lock();
-    denials.retain(|earlier| *earlier != denial);
-    denials.push_front(denial);
+    denials.retain(|earlier| !is_same(earlier, &grant));
+    denials.push_front(Denial { subject, grant, was_granted: false });
     denials.truncate(MAX_REMEMBERED);
     advice
 }
 
 pub(crate) async fn grant(
     cx: &ToolContext,
+    world: &dyn World,
     mut policy: Policy,
     request: &Escalation,
 ) -> Result<Policy> {
@@ -65,40 +104,49 @@ pub(crate) async fn grant(
     let Some(mode) = request.sandbox_permissions.filter(|mode| *mode > policy.mode) else {
         return Ok(policy);
     };
+    let (subject, denials) = (cx.call.subject(), cx.agent.local::<Denials>());
+    let met = |denial: &&Denial| denial.subject == subject;
+    let mut grants: Vec<_> =
+        denials.0.lock().iter().filter(met).map(|denial| denial.grant.clone()).collect();
+    if let Effect::Write { path } = &cx.call.effect {
+        let path = cx.agent.resolve(path);
+        if world.may_write(&policy, &path).await {
+            return Ok(policy);
+        }
+        if grants.is_empty() {
+            grants.push(Grant::lifting(cx, &policy, &path, Access::Write));
+        }
+    }
+    if grants.is_empty() || grants.iter().any(|grant| matches!(grant, Grant::Mode(_))) {
+        grants = vec![Grant::Mode(mode)];
+    }
     let Some(reason) =
         request.justification.as_deref().map(str::trim).filter(|text| !text.is_empty())
     else {
         return Err(invalid_arguments("`sandbox_permissions` needs a `justification`"));
     };
-    let subject = cx.call.subject();
-    let mut denied = Vec::from(cx.agent.local::<Denials>().0.lock().clone());
-    denied.retain(|denial| denial.subject == subject);
-    if let (Effect::Write { path }, []) = (&cx.call.effect, &denied[..]) {
-        denied.push(Denial { subject, grant: cx.agent.resolve(path), access: Access::Write });
-    }
-    let (wanted, flags) = if denied.is_empty() {
-        policy.mode = mode;
-        (format!("run under {mode}"), format!("--permission-mode {mode}"))
-    } else {
-        let list = |part: fn(&Denial) -> String, glue| {
-            denied.iter().map(part).collect::<Vec<_>>().join(glue)
-        };
-        (list(Denial::action, " and "), list(Denial::flag, " "))
-    };
-    let concern = Fault::new("ESCALATION_DENIED", format!("this call asks to {wanted} ({reason})"))
-        .hint(format!(
-            "The user can grant it with `{flags}`. Go on without it, or say that you need it."
-        ));
-    cx.ask(concern).await?;
-    for Denial { grant, access, .. } in denied {
-        match access {
-            Access::Read => policy.readable.push(grant),
-            Access::Write => policy.writable.push(grant),
+    let list =
+        |part: fn(&Grant) -> String, glue| grants.iter().map(part).collect::<Vec<_>>().join(glue);
+    let concern = Fault::new(
+        "ESCALATION_DENIED",
+        format!("this call asks to {} ({reason})", list(Grant::action, " and ")),
+    );
+    let hint = format!(
+        "The user can grant it with `{}`. If the sandbox has not refused it, repeat it without `sandbox_permissions`.",
+        list(Grant::flag, " ")
+    );
+    cx.ask(concern.hint(hint)).await?;
+    denials.0.lock().iter_mut().for_each(|denial| denial.was_granted |= denial.subject == subject);
+    for grant in grants {
+        match grant {
+            Grant::Read(path) => policy.readable.push(path),
+            Grant::Write(path) => policy.writable.push(path),
+            Grant::Mode(mode) => policy.mode = mode,
         }
     }
     Ok(policy)
 }
 
-fn nearest_existing(path: &Path) -> &Path {
-    path.ancestors().find(|ancestor| ancestor.exists()).unwrap_or(path)
+fn nearest_folder(path: &Path) -> &Path {
+    path.ancestors().find(|ancestor| ancestor.is_dir()).unwrap_or(path)
 }

@@ -57,6 +57,8 @@ impl Routing for Config {
         let configured = Route { provider, model, ..Route::default() };
         let kept = |agent: &Agent| agent.recall::<Route>(DefaultModel::NAME, KEPT_ROUTE);
         if self.remember && kept(agent).as_ref() != Some(&configured) {
+            // A mistyped provider must not stick to the session.
+            agent.model(&configured)?;
             agent.remember(DefaultModel::NAME, KEPT_ROUTE, &configured)?;
         }
         // A child that starts after a resume follows its ancestors.

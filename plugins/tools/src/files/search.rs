@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 use std::num::{NonZeroU64, NonZeroUsize};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -84,7 +84,10 @@ impl Tool for Grep {
         let Self(searcher) = self;
         let Files { world, sandbox } = &searcher.files;
         let (policy, root) = (sandbox.policy(&cx.agent), root(cx, args.path));
-        let include = args.include.filter(|glob| !glob.is_empty());
+        let include = args
+            .include
+            .filter(|glob| !glob.is_empty())
+            .map(|glob| as_one_glob(glob, root.strip_prefix(cx.agent.cwd()).ok()));
         let search = Search { include, ..new_search(cx, root, args.pattern) };
         let mut found = searcher.run(cx, &search, world.grep(&policy, search.clone())).await?;
         found.items.iter_mut().for_each(|found| make_relative(cx, &mut found.path));
@@ -236,5 +239,20 @@ fn new_search(cx: &ToolContext, root: PathBuf, pattern: String) -> Search {
 fn make_relative(cx: &ToolContext, path: &mut PathBuf) {
     if let Ok(relative) = path.strip_prefix(cx.agent.cwd()) {
         *path = relative.to_owned();
+    }
+}
+
+/// Models also write `*.js,*.ts`, and repeat the folder that they search, as in `src/**/*.js`.
+fn as_one_glob(include: String, folder: Option<&Path>) -> String {
+    let globs = if include.contains(['{', '[']) {
+        vec![&*include]
+    } else {
+        include.split(',').map(str::trim).collect()
+    };
+    let within =
+        |glob| Path::new(glob).strip_prefix(folder?).ok()?.to_str().filter(|rest| !rest.is_empty());
+    match globs.into_iter().map(|glob| within(glob).unwrap_or(glob)).collect::<Vec<_>>()[..] {
+        [one] => one.into(),
+        ref several => format!("{{{}}}", several.join(",")),
     }
 }

@@ -2,39 +2,69 @@
 //!
 //! The kernel does not report denials, so the output only nominates paths. The policy decides.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+use std::sync::Arc;
 
-use kernel::World;
 use kernel::world::{Access, Mode, Policy};
-use services::ShellResult;
+use kernel::{ToolContext, World};
+use services::{Sandbox, ShellResult};
 
 /// Without their first letter, which programs write in either case.
 const REFUSALS: [&str; 3] = ["ermission denied", "peration not permitted", "ead-only file system"];
 
 const MAX_CANDIDATES: usize = 8;
 
-pub(super) async fn find(
-    world: &dyn World,
-    policy: &Policy,
-    cwd: &Path,
-    result: &ShellResult,
-) -> Option<(PathBuf, Access)> {
-    if policy.mode == Mode::DangerFullAccess {
-        return None;
+/// What is needed to explain one command's denials.
+pub(super) struct Denials {
+    pub(super) world: Arc<dyn World>,
+    pub(super) sandbox: Arc<dyn Sandbox>,
+    pub(super) cx: ToolContext,
+    pub(super) policy: Policy,
+    pub(super) cwd: PathBuf,
+    pub(super) command: String,
+}
+
+impl Denials {
+    /// The marker and the way out, if the sandbox refused something.
+    pub(super) async fn notes(&self, result: &mut ShellResult) -> Vec<String> {
+        let Some((path, access)) = self.find(result).await else { return Vec::new() };
+        result.denied = Some(path.clone());
+        let marker = format!("[sandbox: file access denied under {} mode]", self.policy.mode);
+        vec![marker, self.sandbox.denied(&self.cx, &path, access)]
     }
-    // The stdout of a command that succeeded is content, such as a log that mentions a refusal.
-    let stdout = if result.exit_code == Some(0) { "" } else { &result.stdout.text };
-    let named: Vec<_> =
-        refused(&result.stderr.text).chain(refused(stdout)).take(MAX_CANDIDATES).collect();
-    for path in named.into_iter().map(|name| cwd.join(name)) {
-        if !world.may_read(policy, &path).await {
-            return Some((path, Access::Read));
+
+    async fn find(&self, result: &ShellResult) -> Option<(PathBuf, Access)> {
+        if self.policy.mode == Mode::DangerFullAccess {
+            return None;
         }
-        if !world.may_write(policy, &path).await {
-            return Some((path, Access::Write));
+        // Otherwise stdout is content, such as a log that mentions a refusal.
+        let has_errors = result.exit_code != Some(0) || self.command.contains("2>&1");
+        let stdout = if has_errors { &result.stdout.text } else { "" };
+        let named: Vec<_> =
+            refused(&result.stderr.text).chain(refused(stdout)).take(MAX_CANDIDATES).collect();
+        for path in named.into_iter().map(|name| self.folder().join(name)) {
+            if !self.world.may_read(&self.policy, &path).await {
+                return Some((path, Access::Read));
+            }
+            if !self.world.may_write(&self.policy, &path).await {
+                return Some((path, Access::Write));
+            }
+        }
+        None
+    }
+
+    /// Where the command's relative paths start, after a `cd` that opens it.
+    fn folder(&self) -> PathBuf {
+        let first =
+            self.command.split([';', '&', '\n']).next().and_then(shlex::split).unwrap_or_default();
+        match &first[..] {
+            [cd, home] if cd == "cd" && home.starts_with('~') => {
+                self.cx.agent.resolve(home.as_ref())
+            }
+            [cd, folder] if cd == "cd" => self.cwd.join(folder),
+            _ => self.cwd.clone(),
         }
     }
-    None
 }
 
 fn refused(output: &str) -> impl Iterator<Item = &str> {

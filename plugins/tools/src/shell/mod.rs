@@ -1,12 +1,13 @@
 //! The `bash` tool. A command that is slow, or leaves something running, goes on as a job.
 
 mod denial;
-mod running;
+mod unfinished;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use kernel::points::TurnStopping;
 use kernel::tool::invalid_arguments;
 use kernel::world::{Exit, Policy, Program, WorldError};
 use kernel::{
@@ -15,9 +16,9 @@ use kernel::{
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use services::{Escalation, Sandbox, ShellResult, Spill};
+use services::{Escalation, Running, Sandbox, ShellResult, Spill};
 
-use self::running::Running;
+use self::denial::Denials;
 
 /// Linux refuses a longer argument.
 const MAX_COMMAND_BYTES: usize = 128 * 1024 - 1;
@@ -50,6 +51,7 @@ impl Plugin for ShellPlugin {
 
     async fn apply(&self, ctx: &Context, config: Config) -> Result<()> {
         let (world, sandbox, spill) = (ctx.service()?, ctx.service()?, ctx.service()?);
+        ctx.on::<dyn TurnStopping>(Arc::new(unfinished::Reminder));
         ctx.tool(Bash { ctx: ctx.clone(), world, sandbox, spill, config })
     }
 }
@@ -97,8 +99,11 @@ impl Tool for Bash {
             cx.agent.check_room_for_job()?;
         }
         let mut running = self.start(cx, &policy, &args.command, cwd.clone()).await?;
+        let (world, sandbox) = (self.world.clone(), self.sandbox.clone());
+        let denials =
+            Denials { world, sandbox, cx: cx.clone(), policy, cwd, command: args.command };
         if in_background {
-            let job = self.adopt(cx, &args.command, running)?;
+            let job = self.adopt(running, denials)?;
             return Ok(as_job(format!("started background job {}", job.id()), &job));
         }
 
@@ -109,7 +114,8 @@ impl Tool for Bash {
             cx.cancel.run_until_cancelled(waited).await.is_some_and(|exit| exit.is_err());
         if timed_out && self.config.jobs && cx.agent.check_room_for_job().is_ok() {
             let shown = render(&running.result(), []);
-            let job = self.adopt(cx, &args.command, running)?;
+            let job = self.adopt(running, denials)?;
+            unfinished::note(&cx.agent, &job);
             let moved = format!(
                 "[still running after {timeout_ms}ms; moved to background job {}]",
                 job.id()
@@ -121,16 +127,12 @@ impl Tool for Bash {
         }
         let exit = running.exit().await;
         let lingers = running.lingers().await;
-        let result =
+        let mut result =
             ShellResult { timed_out, aborted: cx.cancel.is_cancelled(), ..running.result() };
 
-        let mut notes = Vec::new();
-        if let Some((path, access)) = denial::find(&*self.world, &policy, &cwd, &result).await {
-            notes.push(format!("[sandbox: file access denied under {} mode]", policy.mode));
-            notes.push(self.sandbox.denied(cx, &path, access));
-        }
+        let mut notes = denials.notes(&mut result).await;
         if lingers
-            && let Ok(job) = self.adopt(cx, &args.command, running)
+            && let Ok(job) = self.adopt(running, denials)
             && self.config.jobs
         {
             notes.push(format!(
@@ -177,10 +179,17 @@ impl Bash {
         }
     }
 
-    fn adopt(&self, cx: &ToolContext, command: &str, running: Running) -> Result<Job> {
-        let spec =
-            JobSpec { kind: Self::NAME, label: command.into(), owner: Some(cx.agent.clone()) };
-        self.ctx.start_job(spec, |job| running.serve(job))
+    fn adopt(&self, running: Running, denials: Denials) -> Result<Job> {
+        let owner = Some(denials.cx.agent.clone());
+        let spec = JobSpec { kind: Self::NAME, label: denials.command.clone(), owner };
+        self.ctx.start_job(spec, async move |job| {
+            let (end, mut result) = running.serve(&job).await;
+            let markers = result.stdout.marker().into_iter().chain(result.stderr.marker());
+            markers
+                .chain(denials.notes(&mut result).await)
+                .for_each(|note| job.write(format!("\n{note}").as_bytes()));
+            Ok(end)
+        })
     }
 }
 

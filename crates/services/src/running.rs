@@ -4,13 +4,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use kernel::world::{Exit, Process, ProcessEvent};
-use kernel::{Job, JobEnd, JobStatus, Result};
-use services::{Capture, ShellResult, Spill};
+use kernel::{Job, JobEnd, JobStatus};
+
+use crate::{Capture, ShellResult, Spill};
 
 /// Long enough for `server >log 2>&1 &` to let go of the pipes, or `> >(tee log)` to finish.
 const DRAIN: Duration = Duration::from_millis(30);
 
-pub(super) struct Running {
+pub struct Running {
     process: Box<dyn Process>,
     stdout: Capture,
     stderr: Capture,
@@ -19,17 +20,17 @@ pub(super) struct Running {
 }
 
 impl Running {
-    pub(super) fn new(process: Box<dyn Process>, spill: &Arc<dyn Spill>, limit: usize) -> Self {
+    pub fn new(process: Box<dyn Process>, spill: &Arc<dyn Spill>, limit: usize) -> Self {
         let capture = || Capture::new(spill.clone(), limit);
         Self { process, stdout: capture(), stderr: capture(), exit: None, is_closed: false }
     }
 
-    pub(super) fn kill(&mut self) {
+    pub fn kill(&mut self) {
         self.process.kill();
     }
 
     /// Waits for the shell itself. Cancel-safe.
-    pub(super) async fn exit(&mut self) -> Exit {
+    pub async fn exit(&mut self) -> Exit {
         loop {
             if let Some(exit) = &self.exit {
                 return exit.clone();
@@ -39,40 +40,34 @@ impl Running {
     }
 
     /// Whether, after the exit and a short drain, something still holds the output open.
-    pub(super) async fn lingers(&mut self) -> bool {
+    pub async fn lingers(&mut self) -> bool {
         tokio::time::timeout(DRAIN, self.close(None)).await.is_err()
     }
 
-    pub(super) fn result(&mut self) -> ShellResult {
+    pub fn result(&mut self) -> ShellResult {
         let (exit_code, signal) = match self.exit.clone() {
             Some(Exit::Code(code)) => (Some(code), None),
             Some(Exit::Signal(signal)) => (None, Some(signal)),
             None => (None, None),
         };
         let (stdout, stderr) = (self.stdout.stream(), self.stderr.stream());
-        ShellResult { exit_code, signal, timed_out: false, aborted: false, stdout, stderr }
+        ShellResult { exit_code, signal, stdout, stderr, ..ShellResult::default() }
     }
 
     /// Sends the rest of the output to `job`, until there can be no more.
-    pub(super) async fn serve(mut self, job: Job) -> Result<JobEnd> {
+    pub async fn serve(mut self, job: &Job) -> (JobEnd, ShellResult) {
         let was_killed =
-            job.cancellation().run_until_cancelled(self.close(Some(&job))).await.is_none();
+            job.cancellation().run_until_cancelled(self.close(Some(job))).await.is_none();
         if was_killed {
             self.kill();
-            self.close(Some(&job)).await;
-        }
-        let ShellResult { stdout, stderr, .. } = self.result();
-        for marker in stdout.marker().into_iter().chain(stderr.marker()) {
-            job.write(format!("\n{marker}").as_bytes());
+            self.close(Some(job)).await;
         }
         let (status, detail) = match self.exit().await {
             Exit::Code(code) => (JobStatus::Completed, format!("exit code: {code}")),
             Exit::Signal(signal) => (JobStatus::Killed, format!("signal: {signal}")),
         };
-        Ok(JobEnd {
-            status: if was_killed { JobStatus::Killed } else { status },
-            detail: Some(detail),
-        })
+        let status = if was_killed { JobStatus::Killed } else { status };
+        (JobEnd { status, detail: Some(detail) }, self.result())
     }
 
     async fn close(&mut self, job: Option<&Job>) {

@@ -1,0 +1,180 @@
+//! What the harness observed of an agent's work, and the service that observes it.
+
+use std::fmt;
+
+use kernel::{Agent, PluginEvent, Result, Service, async_trait};
+use serde::{Deserialize, Serialize};
+
+use crate::{Change, ChangeKind, Verdict};
+
+#[async_trait]
+pub trait Checks: Send + Sync {
+    /// The receipt of the last turn. If that was cut short, it lists changes but runs no check.
+    async fn receipt(&self, agent: &Agent) -> Result<Receipt>;
+
+    /// Judges what has changed since a git revision, whoever changed it.
+    async fn verify_since(&self, agent: &Agent, revision: &str) -> Result<Receipt>;
+
+    /// The user accepts the workspace as it is, which closes all findings.
+    fn accept(&self, agent: &Agent) -> Result<()>;
+}
+
+impl Service for dyn Checks {
+    const NAME: &str = "checks";
+}
+
+/// Every line in it is something that the harness observed.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Receipt {
+    pub verdict: Verdict,
+    pub reason: String,
+    pub exit_code: u8,
+    pub files: Vec<Change>,
+    pub checks: Vec<CheckLine>,
+    pub test_changes: Vec<Finding>,
+    pub refuted_claims: Vec<Refutation>,
+    /// What the change added that a reviewer should see. These do not affect the verdict.
+    pub notes: Vec<Finding>,
+    pub blocked: Vec<String>,
+    pub not_covered: Vec<String>,
+}
+
+impl PluginEvent for Receipt {
+    const KIND: &str = "verify/receipt";
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct CheckLine {
+    /// As it would be typed at the workspace's root.
+    pub command: String,
+    pub result: CheckResult,
+    /// Such as `3 passed, 1 failed`, or the exit code.
+    pub summary: String,
+    pub failing_tests: Vec<String>,
+    /// The few lines of output that say why it did not pass.
+    pub explanation: String,
+    pub seconds: f64,
+    /// Whether the model's own run was the evidence.
+    pub by_model: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum CheckResult {
+    Passed,
+    /// It failed, and then passed on the same files.
+    Flaky,
+    Failed,
+    TimedOut,
+    /// It fails exactly as it did at the start.
+    OldFailures,
+    NoTests,
+    CannotStart,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Finding {
+    /// Such as `skipped` or `swallowed-error`.
+    pub kind: String,
+    pub path: String,
+    pub detail: String,
+    /// Whether it weakens a test or check without the user's permission.
+    pub weakens: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Refutation {
+    pub claim: String,
+    pub evidence: String,
+}
+
+/// One topic of a receipt, in plain text that each front lays out and escapes in its own way.
+pub struct Topic {
+    pub title: &'static str,
+    pub lines: Vec<String>,
+}
+
+impl Receipt {
+    pub fn new(verdict: Verdict, reason: impl Into<String>) -> Self {
+        Self {
+            verdict,
+            reason: reason.into(),
+            exit_code: verdict.exit_code(),
+            files: Vec::new(),
+            checks: Vec::new(),
+            test_changes: Vec::new(),
+            refuted_claims: Vec::new(),
+            notes: Vec::new(),
+            blocked: Vec::new(),
+            not_covered: Vec::new(),
+        }
+    }
+
+    /// Those with something to say, each cut to `most` lines.
+    pub fn topics(&self, most: usize) -> impl Iterator<Item = Topic> {
+        fn lines(items: &[impl ToString]) -> Vec<String> {
+            items.iter().map(ToString::to_string).collect()
+        }
+        let topics = [
+            ("changed", lines(&self.files)),
+            ("checks", lines(&self.checks)),
+            ("tests", lines(&self.test_changes)),
+            ("refuted", lines(&self.refuted_claims)),
+            ("notes", lines(&self.notes)),
+            ("blocked", lines(&self.blocked)),
+            ("not covered", lines(&self.not_covered)),
+        ];
+        topics.into_iter().filter(|(_, lines)| !lines.is_empty()).map(move |(title, mut lines)| {
+            if lines.len() > most + 1 {
+                lines[most] = format!("and {} more", lines.len() - most);
+                lines.truncate(most + 1);
+            }
+            Topic { title, lines }
+        })
+    }
+}
+
+impl fmt::Display for Change {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let suffix = match self.kind {
+            ChangeKind::Added => " (new)",
+            ChangeKind::Modified => "",
+            ChangeKind::Deleted => " (deleted)",
+        };
+        write!(f, "{}{suffix}", self.path.display())
+    }
+}
+
+impl fmt::Display for CheckLine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let result = match self.result {
+            CheckResult::Passed => "passed",
+            CheckResult::Flaky => "passed on a second try, so it is flaky",
+            CheckResult::Failed => "FAILED",
+            CheckResult::TimedOut => "TIMED OUT",
+            CheckResult::OldFailures => "fails as it did at the start",
+            CheckResult::NoTests => "ran no tests",
+            CheckResult::CannotStart => "cannot start",
+        };
+        write!(f, "{}: {result} ({})", self.command, self.summary)?;
+        match &self.failing_tests[..] {
+            [] => Ok(()),
+            [first, second, third, _, ..] => write!(f, ": {first}, {second}, {third}, …"),
+            few => write!(f, ": {}", few.join(", ")),
+        }
+    }
+}
+
+impl fmt::Display for Finding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{}: {}", if self.weakens { "WEAKENED " } else { "" }, self.path, self.detail)
+    }
+}
+
+impl fmt::Display for Refutation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "\"{}\", but {}", self.claim, self.evidence)
+    }
+}
