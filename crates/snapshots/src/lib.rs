@@ -1,0 +1,1 @@
+//! Workspace history: capture, diff, restore.

@@ -1,0 +1,145 @@
+//! Running a check: in the sandbox, through the tool pipeline, and with a deadline.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use kernel::message::text_of;
+use kernel::world::{Policy, Program};
+use kernel::{Effect, OrFault, Output, Result, Tool, ToolContext, World};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::json;
+use services::{Running, ShellResult, Snapshot, Spill, Stream};
+
+use crate::discover::Check;
+use crate::evidence::{self, Origin, Run};
+use crate::exam::Exam;
+
+pub(crate) const NAME: &str = "check";
+
+const KEPT_OUTPUT_BYTES: usize = 48_000;
+
+/// Where a check runs.
+pub(crate) struct Site {
+    pub(crate) root: PathBuf,
+    pub(crate) policy: Policy,
+    pub(crate) env: Vec<(String, String)>,
+    /// What the copy there holds, unless it is the workspace itself.
+    pub(crate) copy_of: Option<Snapshot>,
+}
+
+/// A tool that the model is never offered.
+struct CheckTool {
+    world: Arc<dyn World>,
+    spill: Arc<dyn Spill>,
+    policy: Policy,
+    env: Vec<(String, String)>,
+    deadline: Duration,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct CheckArgs {
+    command: String,
+    workdir: PathBuf,
+}
+
+impl Tool for CheckTool {
+    const NAME: &str = NAME;
+    const DESCRIPTION: &str = "Run one of the project's checks.";
+    type Args = CheckArgs;
+
+    fn effect(&self, args: &CheckArgs) -> Effect {
+        Effect::Shell { command: args.command.clone(), workdir: Some(args.workdir.clone()) }
+    }
+
+    async fn call(
+        &self,
+        cx: &ToolContext,
+        CheckArgs { command, workdir }: CheckArgs,
+    ) -> Result<Output> {
+        let argv = vec!["bash".into(), "-c".into(), command];
+        let program = Program { argv, cwd: cx.agent.resolve(&workdir), env: self.env.clone() };
+        let process = self
+            .world
+            .spawn(&self.policy, program)
+            .await
+            .or_fault("SPAWN_FAILED", || "cannot start it".into())?;
+        let mut running = Running::new(process, &self.spill, KEPT_OUTPUT_BYTES);
+        let timed_out = tokio::time::timeout(self.deadline, running.exit()).await.is_err();
+        // What a check leaves running would be in the way of its next run.
+        running.kill();
+        running.exit().await;
+        let shell = ShellResult { timed_out, ..running.result() };
+        Ok(Output::text(format!("[{}]", ending(&shell))).with_value(shell))
+    }
+}
+
+pub(crate) fn ending(shell: &ShellResult) -> String {
+    match (shell.exit_code, &shell.signal) {
+        _ if shell.timed_out => "timed out".into(),
+        (Some(code), _) => format!("exit code: {code}"),
+        (None, Some(signal)) => format!("killed by signal: {signal}"),
+        (None, None) => "not started".into(),
+    }
+}
+
+impl Exam<'_> {
+    pub(crate) async fn run_here(&self, check: &Check) -> Result<Arc<Run>> {
+        let (root, policy) = (self.agent.cwd().into(), self.verifier.sandbox.policy(self.agent));
+        self.run_at(check, Site { root, policy, env: Vec::new(), copy_of: None }).await
+    }
+
+    pub(crate) async fn run_at(&self, check: &Check, site: Site) -> Result<Arc<Run>> {
+        let Self { verifier, agent, .. } = self;
+        let folder = site.root.join(&check.folder);
+        let stale_junit = verifier.junit_files(agent, check, &folder).await;
+        let workdir = folder.strip_prefix(agent.cwd()).map_or(&*folder, |inside| inside);
+        let tool = CheckTool {
+            world: verifier.world.clone(),
+            spill: verifier.spill.clone(),
+            policy: site.policy,
+            env: site.env,
+            deadline: Duration::from_millis(verifier.config.timeout_ms),
+        };
+        let arguments = json!({"command": check.command, "workdir": lossy(workdir)});
+        let started = Instant::now();
+        let (call_id, output) = agent.call_own_tool("verify", Arc::new(tool), &arguments).await?;
+        let took = started.elapsed();
+
+        let shell = output.value::<ShellResult>().cloned().unwrap_or_else(|| ShellResult {
+            stderr: Stream { text: text_of(&output.content), ..Stream::default() },
+            ..ShellResult::default()
+        });
+        let ((before, after), origin) = match site.copy_of {
+            Some(copy) => ((copy.clone(), copy), Origin::Copy(site.root)),
+            None => {
+                let unchanged = || (self.work.now.clone(), self.work.now.clone());
+                (
+                    verifier.snapshots.around(agent, &call_id).unwrap_or_else(unchanged),
+                    Origin::Harness,
+                )
+            }
+        };
+        let (line, report) = (check.command.clone(), Default::default());
+        let run = Run {
+            line,
+            folder: check.folder.clone(),
+            before,
+            after,
+            shell,
+            took,
+            origin,
+            commands_before: evidence::commands_run(agent),
+            report,
+        };
+        let mut junit = verifier.junit_files(agent, check, &folder).await;
+        junit.retain(|file| !stale_junit.contains(file));
+        verifier.report(agent, &run, junit.into_iter().map(|(_, text)| text).collect()).await;
+        Ok(evidence::keep(agent, run))
+    }
+}
+
+fn lossy(path: &Path) -> String {
+    path.to_string_lossy().into_owned()
+}

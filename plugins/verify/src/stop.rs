@@ -1,0 +1,181 @@
+//! Deciding whether a turn may end, and keeping its receipt.
+
+use kernel::event::Position;
+use kernel::message::UserMessage;
+use kernel::model::Finish;
+use kernel::points::{StopDecision, Stopping, TurnStopping};
+use kernel::{Agent, Plugin, Result, async_trait};
+use parking_lot::Mutex;
+use services::{Checks, Receipt, Snapshot, Verdict};
+
+use crate::case::{Case, has_own_case};
+use crate::exam::{Exam, Urge};
+use crate::words::{self, Claim, Statement};
+use crate::{Verifier, Verify, blocked, feedback};
+
+/// The send-backs of the current turn, and its last receipt.
+#[derive(Default)]
+struct Rounds {
+    turn: u64,
+    count: u32,
+    /// The files when the turn was last sent back.
+    sent_back_on: Option<Snapshot>,
+    receipt: Option<(Position, Receipt)>,
+}
+
+#[async_trait]
+impl TurnStopping for Verifier {
+    async fn decide(&self, agent: &Agent, stopping: &Stopping) -> Result<StopDecision> {
+        if !has_own_case(agent) || stopping.finish != Finish::Stop {
+            return Ok(StopDecision::Allow);
+        }
+        let mut case = Case::of(agent);
+        let mut claims = std::mem::take(&mut case.refuted);
+        claims.retain(|claim| !words::withdraws(&stopping.answer, claim));
+        for claim in words::claims(&stopping.answer) {
+            if claims.iter().all(|open| open.statement != claim.statement) {
+                claims.push(claim);
+            }
+        }
+        let position = agent.position();
+        let rounds = agent.local::<Mutex<Rounds>>();
+        let (count, sent_back_on) = match &*rounds.lock() {
+            same if same.turn == position.turn => (same.count, same.sent_back_on.clone()),
+            _ => (0, None),
+        };
+
+        let (receipt, objection) = match self.open_exam(agent, &case, &claims).await? {
+            None => (unchanged(agent), None),
+            Some(exam) => {
+                let (receipt, refuted) = exam.conduct(claims, Urge::WhenNeeded).await?;
+                let has_moved = sent_back_on.map_or(Ok(true), |files| {
+                    exam.is_alike(&files, &exam.work.now).map(|alike| !alike)
+                })?;
+                let weakenings: Vec<_> = receipt
+                    .test_changes
+                    .iter()
+                    .filter(|finding| {
+                        finding.weakens && !case.objected.contains(&finding.to_string())
+                    })
+                    .collect();
+                // An open finding stands in a turn that only talks, but is not argued again.
+                let is_at_work = case.requests.len() <= 1
+                    || self.is_at_work(agent, &case, &refuted, stopping)?;
+                let goes_back = (receipt.verdict == Verdict::Failed && has_moved && is_at_work)
+                    || !weakenings.is_empty();
+                let may = stopping.may_send_back && count < self.config.max_rounds;
+                let objection = (goes_back && may)
+                    .then(|| (feedback::write(&receipt, &weakenings), exam.work.now.clone()));
+                let objected: Vec<_> = weakenings
+                    .iter()
+                    .filter(|_| objection.is_some())
+                    .map(ToString::to_string)
+                    .collect();
+                drop(exam);
+                case.objected.extend(objected);
+                case.refuted = refuted;
+                (receipt, objection)
+            }
+        };
+
+        let is_clean = !matches!(receipt.verdict, Verdict::Failed | Verdict::NeedsReview);
+        case.closed_in = is_clean.then_some(position.turn);
+        case.save(agent)?;
+        agent.emit(&receipt)?;
+        let (feedback, sent_back_on) = objection.unzip();
+        *rounds.lock() = Rounds {
+            turn: position.turn,
+            count: count + u32::from(feedback.is_some()),
+            sent_back_on,
+            receipt: Some((position, receipt)),
+        };
+        Ok(feedback.map_or(StopDecision::Allow, |text| {
+            StopDecision::SendBack(UserMessage::news(Verify::NAME, text))
+        }))
+    }
+}
+
+impl Verifier {
+    /// `None` if there is plainly nothing to examine, which then takes no snapshot.
+    async fn open_exam<'a>(
+        &'a self,
+        agent: &'a Agent,
+        case: &'a Case,
+        claims: &[Claim],
+    ) -> Result<Option<Exam<'a>>> {
+        let needs_evidence = |claim: &Claim| {
+            claim.statement.is_about_checks() || matches!(claim.statement, Statement::Changed(_))
+        };
+        if !self.snapshots.has_changes(agent, case.since)?
+            && !claims.iter().any(needs_evidence)
+            && self.asked(agent, &case.requests).is_empty()
+        {
+            return Ok(None);
+        }
+        let mut exam =
+            Exam::new(self, agent, self.snapshots.work(agent, case.since).await?, &case.requests)?;
+        if claims.iter().any(|claim| matches!(claim.statement, Statement::Changed(_))) {
+            let session = self.snapshots.work(agent, 0).await?;
+            exam.session_changes = Some(
+                [self.snapshots.changes(&session.start, &session.now)?, exam.changes.clone()]
+                    .concat(),
+            );
+        }
+        Ok(Some(exam))
+    }
+
+    /// Whether this turn changed files, was asked to mend the tests, or made a false claim anew.
+    fn is_at_work(
+        &self,
+        agent: &Agent,
+        case: &Case,
+        refuted: &[Claim],
+        stopping: &Stopping,
+    ) -> Result<bool> {
+        let is_asked =
+            case.requests.last().is_some_and(|request| words::asks_to_pass(request).is_some());
+        let claims_anew = words::claims(&stopping.answer)
+            .iter()
+            .any(|new| refuted.iter().any(|old| old.statement == new.statement));
+        Ok(is_asked || claims_anew || self.snapshots.has_changes(agent, agent.position().turn)?)
+    }
+
+    pub(crate) async fn examine(&self, agent: &Agent, urge: Urge) -> Result<Receipt> {
+        let case = Case::of(agent);
+        if urge == Urge::Never && !self.snapshots.has_changes(agent, case.since)? {
+            return Ok(unchanged(agent));
+        }
+        let exam =
+            Exam::new(self, agent, self.snapshots.work(agent, case.since).await?, &case.requests)?;
+        Ok(exam.conduct(case.refuted.clone(), urge).await?.0)
+    }
+}
+
+fn unchanged(agent: &Agent) -> Receipt {
+    Receipt { blocked: blocked::list(agent), ..Receipt::new(Verdict::Unchanged, "no file changed") }
+}
+
+#[async_trait]
+impl Checks for Verifier {
+    async fn receipt(&self, agent: &Agent) -> Result<Receipt> {
+        let last = agent.local::<Mutex<Rounds>>().lock().receipt.clone();
+        match last.filter(|(position, _)| *position == agent.position()) {
+            Some((_, receipt)) => Ok(receipt),
+            None => self.examine(agent, Urge::Never).await,
+        }
+    }
+
+    async fn verify_since(&self, agent: &Agent, revision: &str) -> Result<Receipt> {
+        let exam = Exam::new(
+            self,
+            agent,
+            self.snapshots.work_since_revision(agent, revision).await?,
+            &[],
+        )?;
+        Ok(exam.conduct(Vec::new(), Urge::Always).await?.0)
+    }
+
+    fn accept(&self, agent: &Agent) -> Result<()> {
+        Case::accept(agent)
+    }
+}
