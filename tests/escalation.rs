@@ -174,3 +174,15 @@ fn credentials_are_hidden_where_a_variable_has_moved_them() {
 
     assert_contains!(model.request(1).last_tool_result(), "--allow-read");
 }
+
+#[test]
+fn read_only_covers_modes_and_times_too() {
+    let project = project().with_files([("file", "")]);
+    let before = project.sh("stat -c '%a %y' file");
+    let command = "chmod 777 file; touch -d 2001-01-01 file; touch $TMPDIR/scratch && echo works";
+
+    let results = results_with(&project, &["--permission-mode", "read-only"], [bash(command)]);
+
+    assert_eq!(project.sh("stat -c '%a %y' file"), before);
+    assert!(results[0].starts_with("works\n"));
+}

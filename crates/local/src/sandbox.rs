@@ -62,6 +62,7 @@ pub struct Sandbox {
 impl Sandbox {
     pub fn new(policy: &Policy, around: &Surroundings) -> Self {
         let mut grants = Grants::new(policy.network);
+        grants.frozen = policy.mode == Mode::ReadOnly && policy.writable.is_empty();
         let mut caches = Vec::new();
         if policy.mode == Mode::DangerFullAccess {
             grants.open("/", Level::Write);

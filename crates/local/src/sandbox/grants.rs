@@ -19,6 +19,8 @@ pub struct Grants {
     /// Sorted, so a folder comes before what is in it.
     rules: BTreeMap<PathBuf, Level>,
     pub network: bool,
+    /// Whether no file's mode, owner or attributes may change, anywhere.
+    pub frozen: bool,
     /// Where the Unix sockets of servers outside the sandbox may be reached.
     pub sockets: Vec<PathBuf>,
     /// A private folder that stands in for `TMPDIR`.
@@ -32,6 +34,7 @@ impl Grants {
         Self {
             rules: BTreeMap::new(),
             network,
+            frozen: false,
             sockets: Vec::new(),
             scratch: None,
             env: Vec::new(),

@@ -77,6 +77,9 @@ pub fn isolate(grants: &Grants) -> Result<()> {
     if grants.limit_files() {
         scope(grants).and_then(|()| drop_capabilities()).map_err(unavailable)?;
     }
+    if grants.frozen {
+        freeze_metadata().map_err(unavailable)?;
+    }
     if !grants.network {
         cut_network().map_err(|error| {
             unavailable(format!("the network cannot be switched off: {error}"))
@@ -117,13 +120,52 @@ fn cut_network() -> Attempt<()> {
     };
     let remote = SeccompRule::new(vec![other_than(libc::AF_UNIX)?, other_than(libc::AF_NETLINK)?])?;
     // io_uring can open sockets without the `socket` call.
-    let mut rules =
-        BTreeMap::from([(libc::SYS_socket, vec![remote]), (libc::SYS_io_uring_setup, vec![])]);
+    refuse(
+        [(libc::SYS_socket, vec![remote]), (libc::SYS_io_uring_setup, vec![])],
+        libc::ENETUNREACH,
+    )
+}
+
+/// Landlock has no say in these calls, and seccomp cannot tell one path from another.
+fn freeze_metadata() -> Attempt<()> {
+    // Newer than the C library's list: fchmodat2, setxattrat and removexattrat.
+    const RECENT: [i64; 3] = [452, 463, 466];
+    #[cfg(target_arch = "x86_64")]
+    const OLD: &[i64] = &[
+        libc::SYS_chmod,
+        libc::SYS_chown,
+        libc::SYS_lchown,
+        libc::SYS_utime,
+        libc::SYS_utimes,
+        libc::SYS_futimesat,
+    ];
+    #[cfg(not(target_arch = "x86_64"))]
+    const OLD: &[i64] = &[];
+    let ownership = [libc::SYS_fchmod, libc::SYS_fchmodat, libc::SYS_fchown, libc::SYS_fchownat];
+    let set = [libc::SYS_setxattr, libc::SYS_lsetxattr, libc::SYS_fsetxattr];
+    let remove = [libc::SYS_removexattr, libc::SYS_lremovexattr, libc::SYS_fremovexattr];
+    let always = [&ownership[..], &set, &remove, &RECENT, OLD]
+        .concat()
+        .into_iter()
+        .map(|call| (call, vec![]));
+    // `touch` sets the times of a new temporary file through its descriptor.
+    let by_path = SeccompRule::new(vec![SeccompCondition::new(
+        1,
+        SeccompCmpArgLen::Qword,
+        SeccompCmpOp::Ne,
+        0,
+    )?])?;
+    refuse(always.chain([(libc::SYS_utimensat, vec![by_path])]), libc::EPERM)
+}
+
+/// A call with no rules is always refused.
+fn refuse(calls: impl IntoIterator<Item = (i64, Vec<SeccompRule>)>, errno: i32) -> Attempt<()> {
+    let mut rules = BTreeMap::from_iter(calls);
     if cfg!(target_arch = "x86_64") {
         const X32: i64 = 0x4000_0000;
         rules.extend(rules.clone().into_iter().map(|(call, rules)| (call | X32, rules)));
     }
-    let refuse = SeccompAction::Errno(libc::ENETUNREACH as u32);
+    let refuse = SeccompAction::Errno(errno as u32);
     let arch = std::env::consts::ARCH.try_into()?;
     let filter = SeccompFilter::new(rules, SeccompAction::Allow, refuse, arch)?;
     Ok(seccompiler::apply_filter(&BpfProgram::try_from(filter)?)?)
