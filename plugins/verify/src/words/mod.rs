@@ -1,9 +1,27 @@
 //! Reading, by rule, what the user asked for and what the model claims, in English, Chinese and
 //! Russian.
+//!
+//! `vocabulary` gives each word its senses, `tokens` and `text` cut prose into clauses, and the
+//! rules look only at senses. Where words can be read in two ways, they claim and permit nothing.
 
-use std::path::Path;
+mod answer;
+mod changes;
+mod names;
+mod outcomes;
+mod permission;
+mod request;
+mod sense;
+#[cfg(test)]
+mod tests;
+mod text;
+mod tokens;
+mod vocabulary;
 
 use serde::{Deserialize, Serialize};
+
+pub(crate) use self::answer::{claims, withdraws};
+pub(crate) use self::permission::permits_change;
+pub(crate) use self::request::asks_to_pass;
 
 /// Which tests some words are about.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -17,8 +35,12 @@ pub(crate) enum Scope {
 impl Scope {
     /// `test` is as a runner names it, and `None` for a failure that is no test's.
     pub(crate) fn covers(&self, test: Option<&str>) -> bool {
-        let _ = test;
-        *self == Self::All
+        match self {
+            Self::All => true,
+            Self::Named(named) => {
+                test.is_some_and(|test| named.iter().any(|name| names::covers(name, test)))
+            }
+        }
     }
 }
 
@@ -41,27 +63,4 @@ pub(crate) enum Statement {
     NothingChanged,
     NoNewFiles,
     TestsUntouched,
-}
-
-pub(crate) fn claims(answer: &str) -> Vec<Claim> {
-    let _ = answer;
-    Vec::new()
-}
-
-/// Whether the answer takes back an earlier claim, or says the opposite. Silence does not.
-pub(crate) fn withdraws(answer: &str, claim: &Claim) -> bool {
-    let _ = (answer, claim);
-    false
-}
-
-/// Which tests, if any, the user asks to have passing.
-pub(crate) fn asks_to_pass(request: &str) -> Option<Scope> {
-    let _ = request;
-    None
-}
-
-/// Whether the user names this test or its file, and asks for it to be changed.
-pub(crate) fn permits_change(request: &str, test: Option<&str>, path: &Path) -> bool {
-    let _ = (request, test, path);
-    false
 }
