@@ -62,6 +62,9 @@ fn many_sessions() -> bool {
             assert_eq!(run.assert_exit(0).stdout.lines().count(), lines);
         })
     };
+    let started = Instant::now();
+    Run::of(project.jackline().args(["sessions", "list", "--all"])).assert_exit(0);
+    println!("  the very first list: {:.1} ms", started.elapsed().as_secs_f64() * 1000.0);
     let is_met = judge("list", time(&["list", "--all"], SESSIONS), TIME_GOAL_MS, "ms");
     let megabytes = text.len() * SESSIONS / 1_000_000;
     println!("  search of {megabytes} MB: {:.1} ms", time(&["search", "--all", "rounding"], 0));

@@ -70,6 +70,36 @@ fn list_shows_this_directorys_sessions_with_the_last_used_first() {
 }
 
 #[test]
+fn the_cache_of_a_long_listing_is_never_stale_and_keeps_nothing_of_a_removed_session() {
+    let project = project();
+    let id = record(&project, &["the task"], []);
+    let copies: Vec<_> = (0..40).map(|it| copy_as(&project, &format!("copy-{it}"), None)).collect();
+    project.write(&copies[0], project.read(&copies[0]).replace("the task", "a private task"));
+    let cache = copies[0].with_file_name("listing-1.cache");
+    let sorted = || {
+        let mut lines = sessions(&project, &["list", "--json"]).assert_exit(0).json();
+        lines.sort_by_key(|line| line["id"].to_string());
+        lines
+    };
+
+    let fresh = sorted();
+    assert_contains!(project.read(&cache), "a private task");
+    assert_eq!(sorted(), fresh);
+    project.write(&cache, "garbage");
+    assert_eq!(sorted(), fresh);
+
+    project.write(&copies[1], project.read(&copies[1]).replace("the task", "an edited task"));
+    fs::remove_file(&copies[2]).unwrap();
+    resume(&project, &id);
+    let titles = column(&project, &["list"], "title");
+    assert_eq!((titles.len(), &titles[1]), (40, &json!("an edited task")));
+    assert_eq!(column(&project, &["list"], "id")[0], id);
+
+    sessions(&project, &["rm", "copy-0"]).assert_exit(0);
+    assert_eq!(project.sh("grep -rl 'a private task' ~/.jackline || true"), "");
+}
+
+#[test]
 fn a_patch_that_moves_the_logs_is_honoured() {
     let patch = "- id: session-persistence-jsonl\n  config: {root: elsewhere}\n";
     let project = project().with_files([("moved.yml", patch)]);

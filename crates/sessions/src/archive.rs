@@ -1,25 +1,48 @@
-//! The [`Archive`] over a folder of logs. There is no index to go stale: the logs are all there is.
+//! The [`Archive`] over a folder of logs.
 
 use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::{fs, iter, thread};
 
 use kernel::{OrFault, Record, Result};
 use services::{Archive, ForkPoint, Listing, SessionSummary, Sighting};
 
-use crate::folder::{Folder, id_of, set_aside_files};
+use crate::folder::{Folder, id_of, logs_in, set_aside_files};
 use crate::fork::fork;
 use crate::format::header_line;
+use crate::index::Index;
 use crate::search::Query;
 use crate::stored::Stored;
 use crate::writer::Writer;
 
-const MAX_THREADS: usize = 8;
+static THREADS: LazyLock<usize> =
+    LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from).min(8));
+
+/// Fewer logs than this are as quickly read again.
+const MIN_READS_TO_SAVE: usize = 32;
 
 impl Archive for Folder {
     fn list(&self, cwd: Option<&Path>) -> Listing<SessionSummary> {
-        let mut listing = self.survey(cwd, |log| Ok(Some(log.summary)));
+        let mut listing = Listing { items: Vec::new(), unreadable: Vec::new() };
+        for folder in self.workspaces(cwd) {
+            let (first, mut index, mut changed) =
+                (listing.items.len(), Index::load(&folder), vec![]);
+            for log in logs_in(&folder) {
+                match index.take(&log) {
+                    Some(session) => listing.items.push(session),
+                    None => changed.push(log.path()),
+                }
+            }
+            let read = self.survey(&changed, |log| Ok(Some(log.summary)));
+            let is_worth_saving = read.items.len() >= MIN_READS_TO_SAVE;
+            listing.items.extend(read.items);
+            listing.unreadable.extend(read.unreadable);
+            if is_worth_saving {
+                let _ = Index::save(&folder, &listing.items[first..]);
+            }
+        }
         listing.items.sort_by_cached_key(newest_first);
         listing
     }
@@ -30,7 +53,7 @@ impl Archive for Folder {
 
     fn search(&self, cwd: Option<&Path>, phrase: &str) -> Result<Listing<Sighting>> {
         let query = Query::new(phrase)?;
-        let mut listing = self.survey(cwd, |log| query.look_in(log));
+        let mut listing = self.survey(&self.logs(cwd), |log| query.look_in(log));
         listing.items.sort_unstable_by_key(|sighting| newest_first(&sighting.session));
         Ok(listing)
     }
@@ -66,10 +89,10 @@ impl Archive for Folder {
         }
         // Children first, so that a failure leaves no orphan.
         for log in family.iter().rev() {
-            for file in set_aside_files(&log.path).chain([log.path.clone()]) {
-                let removed = fs::remove_file(&file);
-                removed.or_fault("SESSION", || format!("cannot remove {}", file.display()))?;
-            }
+            let mut files = set_aside_files(&log.path).chain([log.path.clone()]);
+            let removed =
+                Index::forget(&log.path).and_then(|()| files.try_for_each(fs::remove_file));
+            removed.or_fault("SESSION", || format!("cannot remove {}", log.path.display()))?;
         }
         Ok(family.iter().map(|log| id_of(&log.path)).collect())
     }
@@ -79,20 +102,18 @@ impl Folder {
     /// Opens each log for `look`, on every core. A thread that meets a huge log holds up no other.
     fn survey<T: Send>(
         &self,
-        cwd: Option<&Path>,
+        logs: &[PathBuf],
         look: impl Fn(Stored) -> Result<Option<T>> + Sync,
     ) -> Listing<T> {
-        let (logs, next) = (self.logs(cwd), AtomicUsize::new(0));
+        let next = AtomicUsize::new(0);
         let look_at = |path: &PathBuf| Stored::open(self, path)?.map_or(Ok(None), &look);
         let work = || {
             let claimed = iter::from_fn(|| logs.get(next.fetch_add(1, Ordering::Relaxed)));
             claimed.filter_map(|path| look_at(path).transpose()).collect::<Vec<_>>()
         };
-        let cores = thread::available_parallelism().map_or(1, usize::from);
         let outcomes = thread::scope(|scope| {
             let start = |_| thread::Builder::new().spawn_scoped(scope, work).ok();
-            let others: Vec<_> =
-                (1..cores.min(MAX_THREADS).min(logs.len())).filter_map(start).collect();
+            let others: Vec<_> = (1..logs.len().min(*THREADS)).filter_map(start).collect();
             let mut outcomes = work();
             for other in others {
                 outcomes.extend(other.join().unwrap_or_else(|it| std::panic::resume_unwind(it)));

@@ -31,19 +31,16 @@ impl Folder {
         (log.parent() == Some(&self.workspace(&self.here))).then_some(&self.here)
     }
 
-    /// Of one directory, or of all.
-    pub(crate) fn logs(&self, cwd: Option<&Path>) -> Vec<PathBuf> {
-        let folders = match cwd {
+    /// The folder of one directory, or those of all.
+    pub(crate) fn workspaces(&self, cwd: Option<&Path>) -> Vec<PathBuf> {
+        match cwd {
             Some(cwd) => vec![self.workspace(cwd)],
             None => entries(&self.root).map(|workspace| workspace.path()).collect(),
-        };
-        // Opening a FIFO would never return.
-        let is_file = |entry: &DirEntry| {
-            entry.file_type().is_ok_and(|kind| kind.is_file()) || entry.path().is_file()
-        };
-        let files = folders.iter().flat_map(|folder| entries(folder)).filter(is_file);
-        let (paths, end) = (files.map(|entry| entry.path()), format!(".{EXTENSION}"));
-        paths.filter(|path| path.as_os_str().as_bytes().ends_with(end.as_bytes())).collect()
+        }
+    }
+
+    pub(crate) fn logs(&self, cwd: Option<&Path>) -> Vec<PathBuf> {
+        self.workspaces(cwd).iter().flat_map(|it| logs_in(it)).map(|log| log.path()).collect()
     }
 
     /// The log with this id, or the only one whose id starts so.
@@ -75,6 +72,15 @@ impl Folder {
         let hash = blake3::hash(cwd.as_os_str().as_bytes()).to_hex();
         self.root.join(format!("{name}-{}", &hash[..16]))
     }
+}
+
+pub(crate) fn logs_in(folder: &Path) -> impl Iterator<Item = DirEntry> + use<> {
+    let end = format!(".{EXTENSION}");
+    entries(folder).filter(move |entry| {
+        // Opening a FIFO would never return.
+        entry.file_name().as_bytes().ends_with(end.as_bytes())
+            && (entry.file_type().is_ok_and(|kind| kind.is_file()) || entry.path().is_file())
+    })
 }
 
 pub(crate) fn id_of(log: &Path) -> String {

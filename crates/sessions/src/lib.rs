@@ -7,6 +7,7 @@ mod archive;
 mod folder;
 mod fork;
 mod format;
+mod index;
 mod lines;
 mod recovery;
 mod search;

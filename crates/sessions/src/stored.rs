@@ -1,6 +1,6 @@
 //! A log that is open for reading, and what its first lines say about it.
 
-use std::fs::File;
+use std::fs::{File, Metadata};
 use std::path::Path;
 use std::sync::LazyLock;
 use std::time::UNIX_EPOCH;
@@ -38,8 +38,7 @@ impl Stored {
         let failed = |error| unreadable(path, error);
         let file = File::open(path).map_err(failed)?;
         let metadata = file.metadata().map_err(failed)?;
-        let age = metadata.modified().map_err(failed)?.duration_since(UNIX_EPOCH);
-        let updated_at = age.unwrap_or_default().as_millis() as u64;
+        let updated_at = updated_at(&metadata);
 
         let mut lines = Lines::glance(file, MAX_HEAD_BYTES);
         let Some(first) = lines.next().map_err(failed)? else { return Ok(None) };
@@ -102,6 +101,11 @@ impl Stored {
         })?;
         Ok(damaged)
     }
+}
+
+pub(crate) fn updated_at(log: &Metadata) -> u64 {
+    let age = log.modified().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
+    age.unwrap_or_default().as_millis() as u64
 }
 
 /// A header for a log that has lost its own, but not its records.
