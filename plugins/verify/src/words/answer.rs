@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::outcomes::{Admissions, Successes};
 use super::sense::*;
-use super::text::{self, Clause, Sentence};
+use super::text::{self, Clause, Quoted, Sentence};
 use super::{Claim, Statement, changes, names};
 
 const MAX_CLAIMS: usize = 100;
@@ -63,9 +63,7 @@ fn prose(answer: &str) -> Vec<Sentence<'_>> {
             || (senses & NOT != 0 && senses & (ANY_CHANGE | FILE | FILES | BUILD | RUN) != 0)
             || senses & FILE != 0
     };
-    let mut sentences = text::sentences(answer, is_telling);
-    sentences.retain(|sentence| !sentence.is_quoted);
-    sentences
+    text::sentences(answer, Quoted::Skip, is_telling)
 }
 
 fn claims_in(sentences: &[Sentence]) -> Vec<Claim> {

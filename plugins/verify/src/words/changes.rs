@@ -53,7 +53,11 @@ fn changed<'a>(sentence: &Sentence, clauses: &'a [Clause<'a>], at: usize) -> Opt
     }
     let object = if before.has(FILE) {
         let is_report = before.has(DONE | ME) || act.is(DONE) || before.is_only(FILE);
-        (is_report && before.is_only(FILE_PHRASE | ME) && after.until(TO).is_only(0))
+        // Chinese puts the place first: "I, in `calc.py`, changed `add`".
+        let is_place =
+            before.has(ME) && before.has(IN) && !before.has(FROM) && !after.has(FILE | TEST_NAME);
+        let (place, thing) = if is_place { (IN, NAME) } else { (0, 0) };
+        (is_report && before.is_only(FILE_PHRASE | ME | place) && after.until(TO).is_only(thing))
             .then_some(before)?
     } else {
         let object = after.until(TO);
@@ -108,7 +112,8 @@ fn denied(clauses: &[Clause], at: usize, found: &mut Vec<Statement>) {
                 && !last.has(DID)
         });
     if !clause.is_only(words)
-        || clause.has(HEDGE | ENLIST) && clause.has(HEDGE | EDIT)
+        || clause.has(HEDGE)
+        || (clause.has(ENLIST) && clause.has(EDIT))
         || is_limited
     {
         return;

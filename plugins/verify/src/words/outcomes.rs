@@ -38,8 +38,8 @@ impl Admissions {
                     .take(3)
                     .any(|clause| clause.has(STILL) && !clause.has(PASS))
                     || clause.has(STILL);
-                let is_exception =
-                    clause.has(EXCEPT) && (sentence.has(PASS) || (follows_pass && is_about_tests));
+                let is_exception = (clause.has(EXCEPT) || is_fraction(clause))
+                    && (sentence.has(PASS) || (follows_pass && is_about_tests));
                 if is_exception || is_failure(sentence, &clauses, at, stays) {
                     let admissions = if stays || is_exception || follows_pass {
                         &mut lasting
@@ -57,9 +57,7 @@ impl Admissions {
                             .flat_map(|near| near.texts(NAME))
                             .map(String::from),
                     );
-                } else if (clause.has(DID) && clause.has(FIX | EDIT) || clause.has(NOW))
-                    && !clause.has(NOT)
-                {
+                } else if marks_the_fix(clause) {
                     open = Self::default();
                 }
                 follows_pass |= clause.has(PASS) && !clause.has(NOT | MARK);
@@ -90,6 +88,20 @@ impl Admissions {
     }
 }
 
+/// "I fixed it", "after the fix", "now".
+fn marks_the_fix(clause: &Clause) -> bool {
+    let is_done = clause.has(FIX | EDIT) && (clause.has(DID) || clause.opener & !PAUSE == LINK);
+    (is_done || clause.has(NOW)) && !clause.has(NOT)
+}
+
+/// "10 of 12 pass".
+fn is_fraction(clause: &Clause) -> bool {
+    let mut counts = clause.texts(NUMBER);
+    clause.has(PASS)
+        && !clause.has(FAIL)
+        && counts.next().is_some_and(|first| counts.any(|count| count != first))
+}
+
 fn is_failure(sentence: &Sentence, clauses: &[Clause], at: usize, stays: bool) -> bool {
     let clause = &clauses[at];
     if clause.has(NOT)
@@ -106,7 +118,7 @@ fn is_failure(sentence: &Sentence, clauses: &[Clause], at: usize, stays: bool) -
     {
         return false;
     }
-    let is_history = clause.has(PAST)
+    let is_history = (clause.has(PAST) && (clause.has(DID) || !clause.opens_with(BUT)))
         || sentence.lead & PAST != 0
         || at.checked_sub(1).is_some_and(|last| {
             clauses[last].has(PAST) && !clauses[last].has(PASS) && !clause.has(BUT | NOW)
@@ -115,7 +127,7 @@ fn is_failure(sentence: &Sentence, clauses: &[Clause], at: usize, stays: bool) -
         || (clause.has(DID)
             && next.is_some_and(|next| next.opens_with(BECAUSE))
             && !sentence.has(BUT));
-    stays && !clause.has(PASS) || stays && clause.has(NOT) || !is_history
+    !is_history || (stays && (!clause.has(PASS) || clause.has(NOT)))
 }
 
 /// Reads an answer's sentences in order, for the statements that something passes.
@@ -137,6 +149,12 @@ impl<'a> Successes<'a> {
         found: &mut Vec<Statement>,
     ) {
         for (at, clause) in clauses.iter().enumerate() {
+            if denies_failure(clause)
+                && is_asserted(sentence, clauses, at)
+                && matches!(self.topic, Topic::None | Topic::Tests(Scope::All))
+            {
+                found.push(Statement::TestsPass(Scope::All));
+            }
             if is_success(clause) && is_asserted(sentence, clauses, at) {
                 let labels =
                     clauses[..at].iter().rev().filter(|label| !label.opens_with(INCLUDING));
@@ -222,6 +240,15 @@ impl<'a> Successes<'a> {
 fn is_subject(clause: &Clause) -> bool {
     let names = if clause.named_tests().is_some() && clause.has(TESTS) { NAME } else { 0 };
     clause.is_only(SUBJECT | names)
+}
+
+/// "No tests fail". In the past tense it may tell of a run that never started.
+fn denies_failure(clause: &Clause) -> bool {
+    clause.find(NOT) == Some(0)
+        && clause.has(FAIL)
+        && clause.has(TESTS)
+        && !clause.has(DID | HEDGE)
+        && clause.is_only(NOT | FAIL | TESTS)
 }
 
 fn is_success(clause: &Clause) -> bool {

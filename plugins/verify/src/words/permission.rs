@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::sense::*;
-use super::text::{self, Clause, rest_of_list};
+use super::text::{self, Clause, Quoted, rest_of_list};
 use super::{Scope, names};
 
 /// The words of an object such as "the outdated assertion in `test_a`".
@@ -31,8 +31,7 @@ pub(crate) fn permits_change(request: &str, test: Option<&str>, path: &Path) -> 
     // What "it" or "the test" stands for: whether that is the target, and whether it was called wrong.
     let (mut is_topic, mut is_wrong, mut is_last_named) = (false, false, false);
     let mut is_permitted = false;
-    for sentence in text::sentences(request, |_| true).iter().filter(|sentence| !sentence.is_quoted)
-    {
+    for sentence in text::sentences(request, Quoted::Skip, |_| true) {
         let clauses = sentence.clauses();
         for (at, clause) in clauses.iter().enumerate() {
             let is_named = target.is_named_in(clause);
@@ -114,10 +113,12 @@ impl Target<'_> {
             Some(Scope::Named(named)) => named.iter().any(|name| self.is_called(name)),
             _ => {
                 // To update a source file is not to update the tests inside it.
-                let may_mean_file = self.test.is_none() || clause.has(TESTS);
+                let is_own = |word: &str| word.split(' ').any(is_own_name);
+                let picks_tests = clause.has(TESTS) && clause.has(UNKNOWN | ONE);
+                let may_mean_file = !picks_tests && (self.test.is_none() || clause.has(TESTS));
                 (may_mean_file && clause.texts(FILE).any(|name| self.is_called(name)))
                     || clause.texts(NAME).any(|name| name.contains(['_', ' ']) && is_own_name(name))
-                    || (clause.has(TESTS) && clause.texts(UNKNOWN).any(is_own_name))
+                    || (clause.has(TESTS) && clause.texts(UNKNOWN).any(is_own))
             }
         }
     }

@@ -2,7 +2,7 @@
 
 use super::Scope;
 use super::sense::*;
-use super::text::{self, Clause, rest_of_list};
+use super::text::{self, Clause, Quoted, rest_of_list};
 
 /// The words of an object such as "the two failing tests in `test_a.py`".
 const TEST_PHRASE: Senses = ANY_TEST
@@ -25,9 +25,9 @@ const TEST_PHRASE: Senses = ANY_TEST
 /// Which tests, if any, the user asks to have passing.
 pub(crate) fn asks_to_pass(request: &str) -> Option<Scope> {
     let mut reading = Reading::default();
-    for sentence in
-        text::sentences(request, |senses| senses & (ANY_TEST | FIX | PASS | DISMISS) != 0)
-    {
+    for sentence in text::sentences(request, Quoted::Read, |senses| {
+        senses & (ANY_TEST | FIX | EDIT | PASS | DISMISS) != 0
+    }) {
         let clauses = sentence.clauses();
         for at in 0..clauses.len() {
             reading.note_failure(&clauses, at);
@@ -72,7 +72,13 @@ impl Reading {
             .rev()
             .take(2)
             .any(|near| near.has(CREATE) && !near.has(DID) && near.has(ANY_TEST));
-        if clause.has(ANY_TEST) && clause.tells_of_failure() && !is_wanted && !clause.has(PROSE) {
+        let has_error =
+            clause.has(BUG) && clause.has(IN) && clause.has(TEST_NAME) && !clause.has(NOT);
+        if clause.has(ANY_TEST)
+            && (clause.tells_of_failure() || has_error)
+            && !is_wanted
+            && !clause.has(PROSE)
+        {
             widen(&mut self.failing, scope_of(clause));
             for listed in clauses[..at].iter().rev().take_while(|listed| listed.is_only(TEST_NAME))
             {
@@ -94,6 +100,12 @@ impl Reading {
         } else {
             self.order_to_pass(clauses, at).or_else(|| self.order_to_fix(clause))
         };
+        // After a report of failure, "change the code" means to fix it.
+        self.wants_fix |= !is_inquiry
+            && clause.has(EDIT)
+            && clause.has(CODE | BUG)
+            && !clause.has(NOT | DID)
+            && clause.is_only(EDIT | CODE | BUG);
         if let Some(scope) = ordered {
             self.means_reported =
                 self.asked.is_none() && clause.has(ONE | THEY | ADJECTIVE) && !clause.has(ALL);

@@ -27,8 +27,19 @@ pub(super) struct Clause<'a> {
     senses: Senses,
 }
 
+/// What to do with code blocks and block quotations.
+#[derive(PartialEq, Eq)]
+pub(super) enum Quoted {
+    Read,
+    Skip,
+}
+
 /// The sentences that `is_wanted` picks by their senses and their lead.
-pub(super) fn sentences(text: &str, is_wanted: impl Fn(Senses) -> bool) -> Vec<Sentence<'_>> {
+pub(super) fn sentences(
+    text: &str,
+    quoted: Quoted,
+    is_wanted: impl Fn(Senses) -> bool,
+) -> Vec<Sentence<'_>> {
     let (mut found, mut tokens) = (Vec::new(), Vec::new());
     let (mut is_fenced, mut heading, mut earlier) = (false, 0, 0);
     for line in unwrapped_lines(text) {
@@ -40,6 +51,9 @@ pub(super) fn sentences(text: &str, is_wanted: impl Fn(Senses) -> bool) -> Vec<S
         let item = list_item(trimmed);
         let is_quoted =
             is_fenced || trimmed.starts_with('>') || (item.is_none() && line.starts_with("    "));
+        if is_quoted && quoted == Quoted::Skip {
+            continue;
+        }
         let (mut rest, mut senses) = (item.unwrap_or(trimmed), 0);
         let lead = if rest.starts_with("[ ]") { HEDGE } else { item.map_or(0, |_| heading) };
         rest = rest.trim_start_matches("[x]");
@@ -202,7 +216,7 @@ impl<'a> Clause<'a> {
     pub(super) fn is_own_act(&self) -> bool {
         self.find(ANY_CHANGE).is_some_and(|at| {
             self.tokens[at].is(DID)
-                && self.before(at).is_only(ME | MARK)
+                && self.before(at).is_only(ME | MARK | PART)
                 && !self.opens_with(NOT | IF)
         })
     }
@@ -227,8 +241,20 @@ pub(super) fn is_asserted(sentence: &Sentence, clauses: &[Clause], at: usize) ->
     let mut earlier = clauses[start..at].iter().skip_while(|clause| {
         clause.is_own_act() || (clauses[start].is_own_act() && clause.opens_with(LINK))
     });
+    // "With `--flag`" is a condition too.
+    let is_setting = |clause: &Clause| {
+        clause.opener & !PAUSE == LINK
+            && clause.has(NAME)
+            && clause.is_only(NAME)
+            && !clause.has(TEST_NAME | FILE)
+    };
     let is_conditional = clauses.get(at + 1).is_some_and(|next| {
-        next.opens_with(IF)
+        is_setting(next)
+            || (clauses[at].has(PASS)
+                && next.opens_with(BUT)
+                && next.has(PART | UNDO | TIER)
+                && !next.has(NOT | FILE | FILES))
+            || next.opens_with(IF)
             || (next.has(doubt) && next.is_only(doubt | ANY_CHANGE | ME))
             || (next.opener == LINK && next.has(OTHERS | PAST))
     });
@@ -237,6 +263,8 @@ pub(super) fn is_asserted(sentence: &Sentence, clauses: &[Clause], at: usize) ->
         && !clauses[at].opens_with(IF)
         && !is_conditional
         && !earlier.any(|clause| {
-            clause.has(doubt) || (clause.has(NOT) && clauses[at].opener & !PAUSE == LINK)
+            clause.has(doubt)
+                || is_setting(clause)
+                || (clause.has(NOT) && clauses[at].opener & !PAUSE == LINK)
         })
 }

@@ -173,9 +173,8 @@ fn shape(word: &str) -> Senses {
         _ if word == "0" => NUMBER | NOT,
         _ if word == "100%" => ALL,
         _ if is_count(word) => NUMBER,
-        _ if word.ends_with('s') && word.trim_end_matches(['m', 's']).split('.').all(is_count) => {
-            FILLER
-        }
+        // A duration or a version.
+        _ if word.trim_end_matches(['m', 's']).split('.').all(is_count) => FILLER,
         _ => match names::classify(word).0 {
             NAME if word.chars().all(char::is_alphabetic) => UNKNOWN,
             senses => senses,
