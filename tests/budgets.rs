@@ -136,9 +136,15 @@ fn read(offset: usize) -> Reply {
 
 #[test]
 fn loops_are_warned_and_stopped_even_if_no_two_calls_are_alike() {
-    let loops: [fn(usize) -> Reply; 9] = [
+    let loops: [fn(usize) -> Reply; 15] = [
         |_| bash("cat flag"),
         |n| bash(&format!("ls missing-{n}")),
+        |n| bash(&format!("ls missing-{n} 2>&1 | head")),
+        |n| bash(&format!("ls {}", "x".repeat(n + 1))),
+        |n| bash(&format!("find . -name absent{n}")),
+        |n| bash(&format!("grep -r absent{n} . 2>/dev/null || true")),
+        |n| bash(&format!("echo 'attempt {n}' && cat flag")),
+        |n| bash(&format!("TRY={n} cat flag")),
         |n| bash(&format!("true # try {n}")),
         |n| bash(&format!("echo still working, round {n}")),
         |n| bash(&format!("sed -n '{},{}p' long.txt", n + 1, n + 50)),
@@ -160,8 +166,11 @@ fn loops_are_warned_and_stopped_even_if_no_two_calls_are_alike() {
 
 #[test]
 fn honest_long_work_and_polling_are_left_alone() {
-    let work: [fn(usize) -> Reply; 5] = [
+    let work: [fn(usize) -> Reply; 8] = [
         new_file,
+        |n| bash(&format!("sed -i '{}s/^/x/' long.txt && echo tests fail && false", n + 1)),
+        |n| bash(&format!("cat > m{n} <<E\nx\nE\necho {} failed; exit 1", 60 - n)),
+        |n| bash(&format!("echo looking; grep -w {n} long.txt")),
         |n| read(n * 50),
         |n| bash(&format!("sed -n '{},{}p' long.txt", n * 50 + 1, n * 50 + 50)),
         |n| if n % 2 == 0 { new_file(n) } else { bash("echo one test fails; exit 1") },

@@ -9,6 +9,8 @@ use kernel::message::text_of;
 use kernel::{Call, Effect, Output};
 use services::ShellResult;
 
+use super::command::{looks_at, sleeps_long, without_comments, words, writes_and_goes_on};
+
 const MAX_REMEMBERED: usize = 20_000;
 
 /// A result is news if at least one of this many lines is.
@@ -40,13 +42,19 @@ impl Novelty {
             Effect::Shell { command, .. } => Some(without_comments(command)),
             _ => None,
         };
-        let is_news = if output.error.is_some()
-            || shell.is_some_and(|shell| shell.exit_code != Some(0))
-        {
-            // However it was asked for, the same failure is the same failure.
-            self.shows_news("", &without_digits(&text))
+        let has_failed = shell.is_some_and(|shell| shell.exit_code != Some(0));
+        let is_news = if output.error.is_some() {
+            self.failure_is_news(&text)
         } else if let Some(command) = &command {
-            self.command_is_news(command, shell.map_or(&text, |shell| &shell.stdout.text), &text)
+            let stdout = shell.map_or(&text, |shell| &shell.stdout.text);
+            match looks_at(command) {
+                Some(subject) => self.look_is_news(command, &subject, stdout, &text, has_failed),
+                None if has_failed => {
+                    let is_edit = writes_and_goes_on(command) && self.is_new_change(command);
+                    is_edit | self.failure_is_news(&text)
+                }
+                None => self.command_is_news(command, stdout, &text),
+            }
         } else if call.effect == Effect::Read {
             let subject = call
                 .arguments
@@ -79,25 +87,53 @@ impl Novelty {
         self.lines.0.clear();
     }
 
+    /// However it was asked for, the same failure is the same failure.
+    fn failure_is_news(&mut self, text: &str) -> bool {
+        self.shows_news("", &without_digits(text))
+    }
+
+    fn look_is_news(
+        &mut self,
+        command: &str,
+        subject: &[&str],
+        stdout: &str,
+        text: &str,
+        has_failed: bool,
+    ) -> bool {
+        // A pipe or `|| true` hides the exit code, but not the complaint.
+        let complains =
+            stdout.split_once(": ").is_some_and(|(who, _)| subject.first() == Some(&who));
+        if has_failed || complains {
+            let is_said = |word: &&str| !subject.contains(&word.trim_matches(['\'', ':']));
+            let lines = text.lines().map(|line| line.split(' ').filter(is_said).collect());
+            return self.failure_is_news(&lines.collect::<Vec<String>>().join("\n"));
+        }
+        let subject = without_ranges(subject.iter().copied());
+        if subject.is_empty() {
+            return self.shows_news("", &without_digits(text));
+        }
+        let is_echo = |line: &&str| command.contains("echo") && command.contains(line);
+        let shown = stdout.lines().filter(|line| !is_echo(line)).collect::<Vec<_>>().join("\n");
+        if shown.trim().is_empty() {
+            return self.shows_news(&without_digits(&subject), "nothing");
+        }
+        self.output_is_news(command, &subject, &shown)
+    }
+
     fn command_is_news(&mut self, command: &str, stdout: &str, text: &str) -> bool {
-        let is_range = |word: &&str| word.chars().all(|c| c.is_ascii_digit() || "+-,p".contains(c));
-        let subject: String = words(command).filter(|word| !is_range(word)).collect();
-        let only_prints = !command.contains(['>', ';', '|', '&', '$', '`', '*', '\n'])
-            && matches!(
-                words(command).next(),
-                Some("echo" | "printf" | "true" | ":" | "sleep") | None
-            );
-        if only_prints {
-            self.shows_news(&without_digits(&subject), &without_digits(text))
-        } else if stdout.is_empty() {
+        if stdout.is_empty() {
             // Commands that change things are silent about it.
             self.is_new_change(command)
         } else {
-            // Run again, a command differs by its timings. Its first run is remembered both ways.
-            let is_first = self.calls.insert(command);
-            let differs_in_words = self.shows_news(&subject, &without_digits(text));
-            differs_in_words || (is_first && self.shows_news(&format!("{subject} exactly"), text))
+            self.output_is_news(command, &without_ranges(words(command)), text)
         }
+    }
+
+    /// Run again, a command differs by its timings. Its first run is remembered both ways.
+    fn output_is_news(&mut self, command: &str, subject: &str, text: &str) -> bool {
+        let is_first = self.calls.insert(command);
+        let is_new_exactly = is_first && self.shows_news(&format!("{subject} exactly"), text);
+        self.shows_news(subject, &without_digits(text)) || is_new_exactly
     }
 
     /// After a change, looking at things again is in order.
@@ -145,27 +181,6 @@ fn without_digits(text: &str) -> String {
     text.replace(|c: char| c.is_ascii_digit(), "")
 }
 
-fn without_comments(command: &str) -> String {
-    // A heredoc's lines are content, whatever they start with.
-    if command.contains("<<") {
-        return command.into();
-    }
-    let code = command.lines().filter(|line| !line.trim_start().starts_with('#')).map(|line| {
-        let is_unquoted =
-            |(at, _): &(usize, &str)| line[..*at].matches(['\'', '"']).count() % 2 == 0;
-        line.match_indices(" #").find(is_unquoted).map_or(line, |(at, _)| line[..at].trim_end())
-    });
-    code.collect::<Vec<_>>().join("\n")
-}
-
-fn words(command: &str) -> impl Iterator<Item = &str> {
-    command
-        .split(|c: char| c.is_whitespace() || ";&|'\"".contains(c))
-        .filter(|word| !word.is_empty())
-}
-
-fn sleeps_long(command: &str) -> bool {
-    let mut after_sleep =
-        words(command).zip(words(command).skip(1)).filter(|(word, _)| *word == "sleep");
-    after_sleep.any(|(_, time)| time.parse::<f64>().ok().is_none_or(|seconds| seconds >= 1.0))
+fn without_ranges<'a>(words: impl Iterator<Item = &'a str>) -> String {
+    words.filter(|word| !word.chars().all(|c| c.is_ascii_digit() || "+-,p".contains(c))).collect()
 }
