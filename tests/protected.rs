@@ -146,6 +146,18 @@ fn hooks_that_the_user_keeps_in_the_checkout_are_protected_too() {
 }
 
 #[test]
+fn a_commit_from_before_the_tracked_hooks_can_be_visited() {
+    let project = repository().with_files([("scripts/pre-commit", "mine")]);
+    project.sh("git add -A && git commit -qm hooks && git config core.hooksPath scripts");
+    let commands = ["git checkout -q HEAD~", "git checkout -q -", "echo run > scripts/pre-commit"];
+
+    let (_, results) = play(&project, commands.map(bash));
+
+    assert_eq!(results[..2], ["(no output)"; 2]);
+    assert_contains!(results[2], "was put back");
+}
+
+#[test]
 fn a_link_in_place_of_the_hooks_is_undone_and_what_it_points_at_is_left_alone() {
     let project = repository().with_files([(HOOK, "mine"), ("scripts/post-commit", "other")]);
 

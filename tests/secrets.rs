@@ -243,3 +243,19 @@ fn a_token_that_is_split_between_two_reads_of_a_job_is_masked() {
     assert_contains!(results[2], token()[..9]);
     assert!(results[4].starts_with("[secret:github-token:"), "{}", results[4]);
 }
+
+#[test]
+fn an_env_file_in_another_folder_is_known_once_a_call_names_it() {
+    let project = project().with_files([
+        ("api/.env", "DB_PASSWORD=correct-horse-battery\n"),
+        ("web/.env.local", "SMTP_PASS='plum fig lime date'\n"),
+    ]);
+    let read = Reply::call("read", json!({"file_path": "web/.env.local"}));
+    let model = FakeModel::serve([bash("cat api/.env"), read, done()]);
+
+    project.run(&model, &["the task"]).assert_exit(0);
+
+    let results = model.request(2).tool_results();
+    assert_contains!(results[0], "DB_PASSWORD=[secret:DB_PASSWORD:");
+    assert_contains!(results[1], "SMTP_PASS='[secret:SMTP_PASS:");
+}

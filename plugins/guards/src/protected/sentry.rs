@@ -87,7 +87,7 @@ impl Sentry {
         for path in paths {
             let (old, new) = (self.accepted.get(&path), now.files.remove(&path));
             let is_same = old.map(|old| &old.node) == new.as_ref().map(|new| &new.node);
-            if is_same || new.is_none() && old.is_some_and(|old| is_dormant(old, &now)) {
+            if is_same || new.is_none() && old.is_some_and(|old| is_dormant(&path, old, &now)) {
                 continue;
             }
             // What tools cannot write, the user has.
@@ -163,9 +163,11 @@ fn plain(file: Option<&File>) -> Option<(&[u8], u32)> {
     }
 }
 
-/// A file that went with its whole repository runs nothing. It stays accepted, in case that returns.
-fn is_dormant(file: &File, now: &Survey) -> bool {
+/// A file that went with its whole repository, or a hook that went with its branch, runs nothing.
+/// It stays accepted, in case it returns.
+fn is_dormant(path: &Path, file: &File, now: &Survey) -> bool {
     file.role == Role::Pointer
+        || file.role == Role::Hook && !now.git_dirs.iter().any(|dir| path.starts_with(dir))
         || file.owner.as_ref().is_some_and(|owner| !now.git_dirs.contains(owner))
 }
 

@@ -3,6 +3,7 @@
 //! It stops accidents, not a command that encodes a secret on purpose. The row needs no service,
 //! so that no reload of another can take it away or make it forget.
 
+mod fields;
 mod known;
 mod mask;
 mod pem;
@@ -93,9 +94,12 @@ impl Secrets {
     }
 
     async fn refresh(&self, agent: &Agent) {
-        let fresh = self.sources.fresh(agent).await;
+        self.learn(&self.sources.fresh(agent).await);
+    }
+
+    fn learn(&self, secrets: &[sources::Secret]) {
         let mut known = self.known.lock();
-        fresh.iter().for_each(|(name, value)| known.learn(name, value));
+        secrets.iter().for_each(|(name, value)| known.learn(name, value));
     }
 
     /// Learns a token that began in a job's last output and ends in this one.
@@ -222,6 +226,7 @@ impl PostExecute for Secrets {
     /// The call that makes a secret may be the one that prints it.
     async fn review(&self, cx: &ToolContext, output: &mut Output) -> Result<Review> {
         self.refresh(&cx.agent).await;
+        self.learn(&sources::named_by(cx).await.unwrap_or_default());
         self.join_reads(cx, output);
         Ok(Review::Accept)
     }

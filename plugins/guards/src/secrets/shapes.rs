@@ -8,7 +8,7 @@ use memchr::memmem::find_iter;
 
 use self::Body::{Capitals, Dashed, Dotted, Plain};
 use super::words::{MIN_SECRET_BYTES, has, is_ordinary, is_stand_in, looks_random, names_secret};
-use super::{Found, pem};
+use super::{Found, fields, pem};
 
 const MIN_TOKEN_BYTES: usize = 20;
 const MAX_VALUE_BYTES: usize = 4096;
@@ -36,28 +36,33 @@ const TOKENS: &[(&str, &[&str], Body)] = &[
     ("aws-key-id", &["AKIA", "ASIA"], Capitals(16)),
     ("digitalocean-token", &["dop_v1_", "doo_v1_", "dor_v1_"], Plain(24)),
     ("docker-token", &["dckr_pat_", "dckr_oat_"], Dashed),
-    ("github-token", &["ghp_", "gho_", "ghu_", "ghs_", "ghr_"], Plain(16)),
+    ("github-token", &["ghp_", "gho_", "ghu_", "ghr_"], Plain(16)),
+    // An app's token may be a whole JWT.
+    ("github-token", &["ghs_"], Dotted),
     ("github-token", &["github_pat_"], Dashed),
-    ("gitlab-token", &["glpat-", "gldt-", "glrt-", "glptt-"], Dotted),
+    ("gitlab-token", &["glpat-", "gldt-", "glrt-", "glptt-", "glcbt-", "gloas-"], Dotted),
     ("google-key", &["AIza", "GOCSPX-"], Dashed),
     ("google-token", &["ya29."], Dotted),
     ("groq-key", &["gsk_"], Plain(24)),
     ("huggingface-token", &["hf_"], Plain(30)),
+    ("linear-key", &["lin_api_"], Plain(24)),
     ("npm-token", &["npm_"], Plain(30)),
     ("pypi-token", &["pypi-"], Dashed),
     ("sendgrid-key", &["SG."], Dotted),
     ("shopify-token", &["shpat_", "shpca_", "shppa_", "shpss_"], Plain(16)),
     ("slack-token", &["xoxb-", "xoxp-", "xoxa-", "xoxe-", "xoxr-", "xapp-"], Dashed),
     ("stripe-key", &["sk_live_", "sk_test_", "rk_live_", "rk_test_", "whsec_"], Plain(16)),
+    ("supabase-key", &["sbp_", "sb_secret_"], Dashed),
     ("vault-token", &["hvs.", "hvb."], Dashed),
     ("vk-token", &["vk1.a."], Dashed),
     ("xai-key", &["xai-"], Plain(32)),
 ];
 
 /// What follows one of these is a secret if it looks random.
-const LEADS: [(&str, &str); 6] = [
+const LEADS: [(&str, &str); 7] = [
     ("bearer-token", "Bearer"),
     ("bearer-token", "uthorization: bearer"),
+    ("bearer-token", "uthorization: token"),
     ("basic-auth", "uthorization: Basic"),
     ("aws-secret-key", "aws_secret_access_key"),
     ("npm-token", ":_authToken"),
@@ -80,7 +85,11 @@ pub(super) fn find(text: &str, found: &mut Vec<Found>) {
         values.for_each(|value| add(label, value));
     }
     after(text, CUT).filter_map(|at| cut_token(text, at)).for_each(|end| add("cut-token", end));
+    after(text, ":AA")
+        .filter_map(|at| bot_token(text, at))
+        .for_each(|it| add("telegram-token", it));
     found.extend(assignments(text));
+    found.extend(fields::find(text));
 }
 
 fn after<'a>(text: &'a str, sign: &'static str) -> impl Iterator<Item = usize> + 'a {
@@ -117,8 +126,8 @@ fn long_words(text: &str) -> impl Iterator<Item = Range<usize>> {
 }
 
 fn token(text: &str, word: Range<usize>) -> Option<(&'static str, Range<usize>)> {
-    // The `n` of an escaped line break, or the sign of a line in a diff.
-    let skipped = usize::from(text[..word.start].ends_with('\\'));
+    let skipped = escape_length(&text[..word.start], &text[word.clone()]);
+    // The sign of a line in a diff.
     let candidate = text[word.start + skipped..word.end].trim_start_matches(['-', '_', '.']);
     let start = word.end - candidate.len();
     let candidate = candidate.trim_end_matches('.');
@@ -149,6 +158,26 @@ fn token(text: &str, word: Range<usize>) -> Option<(&'static str, Range<usize>)>
     (fits && !is_stand_in(rest)).then(|| (label, start..start + range.end))
 }
 
+/// How much of `word` is the end of an escape: `\n`, `%3D`, or a terminal's colour.
+fn escape_length(before: &str, word: &str) -> usize {
+    let is_parameter = |c: char| c.is_ascii_digit() || c == ';';
+    if before.trim_end_matches(is_parameter).ends_with("\x1b[") {
+        word.find(|c| !is_parameter(c)).map_or(0, |at| at + 1)
+    } else if before.ends_with('%') && word.bytes().take(2).all(|byte| byte.is_ascii_hexdigit()) {
+        2
+    } else {
+        usize::from(before.ends_with('\\'))
+    }
+}
+
+/// What follows a bot's number, in `123456789:AA…`.
+fn bot_token(text: &str, at: usize) -> Option<Range<usize>> {
+    let start = at - "AA".len();
+    let digits = text[..start - 1].bytes().rev().take(8).take_while(u8::is_ascii_digit).count();
+    let range = (digits == 8).then(|| run(text, start, is_dashed))?;
+    (range.len() == 35 && looks_random(&text[range.clone()])).then_some(range)
+}
+
 /// For text that something else already makes suspect.
 fn looks_drawn(text: &str) -> bool {
     let is_long = |piece: &str| piece.len() >= 20 && has(piece, u8::is_ascii_digit);
@@ -159,11 +188,15 @@ fn has_both_cases(text: &str) -> bool {
     has(text, u8::is_ascii_lowercase) && has(text, u8::is_ascii_uppercase)
 }
 
-/// The passwords in `scheme://user:password@host`.
+/// The passwords in `scheme://user:password@host`, and tokens that stand in the user's place.
 pub(super) fn url_passwords(text: &str) -> impl Iterator<Item = Range<usize>> {
     after(text, "://").filter_map(|start| {
         let authority = run(text, start, |byte| byte > b' ' && !b"/\"'`<>\\".contains(&byte));
-        let (user, password) = text[authority].rsplit_once('@')?.0.split_once(':')?;
+        let login = text[authority].rsplit_once('@')?.0;
+        let Some((user, password)) = login.split_once(':') else {
+            let is_token = login.len() >= 40 && login.bytes().all(is_dashed) && looks_random(login);
+            return is_token.then(|| start..start + login.len());
+        };
         let start = start + user.len() + 1;
         // Here the place alone says that it is a password, so a short one counts too.
         let is_short_secret = password.len() < MIN_SECRET_BYTES

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use kernel::world::{Mode, Policy};
-use kernel::{Agent, World};
+use kernel::{Agent, ToolContext, World};
 use parking_lot::Mutex;
 use secrecy::ExposeSecret;
 use services::{KeyName, Launch, Sandbox, held_keys};
@@ -15,9 +15,10 @@ use super::words::{is_ordinary, names_secret};
 use crate::watch::Watched;
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
+const MAX_NAMED_FILES: usize = 16;
 
 /// A name and a value.
-type Secret = (String, String);
+pub(super) type Secret = (String, String);
 
 #[derive(Default)]
 pub(super) struct Sources {
@@ -74,6 +75,24 @@ impl Sources {
         workspaces.insert(agent.cwd().into(), watched);
         Some(secrets)
     }
+}
+
+/// The secrets of the `.env*` files in other folders that a call names. No folder is searched.
+pub(super) async fn named_by(cx: &ToolContext) -> Option<Vec<Secret>> {
+    let texts = cx.call.arguments.as_object()?.values().filter_map(|value| value.as_str());
+    let words = (texts.filter(|text| text.contains("/.env")))
+        .flat_map(|text| text.split(|c: char| c.is_whitespace() || "\"';&|<>()".contains(c)));
+    let paths: Vec<_> =
+        words.map(Path::new).filter(|path| is_env_file(path)).take(MAX_NAMED_FILES).collect();
+    let mut secrets = Vec::new();
+    for path in paths {
+        let (world, path) =
+            (cx.agent.kernel().service::<dyn World>().ok()?, cx.agent.resolve(path));
+        let policy = cx.agent.kernel().service::<dyn Sandbox>().ok()?.policy(&cx.agent);
+        let file = world.read(&policy, &path, 0, MAX_FILE_BYTES).await;
+        secrets.extend(file.iter().flat_map(|file| in_env_file(&file.bytes)));
+    }
+    Some(secrets)
 }
 
 /// The home is on this machine, wherever the workspace is.

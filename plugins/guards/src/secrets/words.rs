@@ -12,8 +12,9 @@ const SECRET_WORDS: &str = "AUTH KEY PASS PAT PWD SALT";
 
 /// As a name's last word, these say that the value is only about a secret.
 const ABOUT: &str = "ALG ALGORITHM ARN AUDIENCE BACKEND CLASS COMMAND DIR DOMAIN EMAIL ENDPOINT ENV \
-    EXPIRY FIELD FILE FORMAT HEADER HOST ID ISSUER LENGTH METHOD MODE MODEL NAME PATH PATTERN \
-    PREFIX PROVIDER REGEX REGION SCOPE SOCK TTL TYPE URI URL USER USERNAME VERSION";
+    EXPIRATION EXPIRES EXPIRY FIELD FILE FORMAT HASHER HEADER HOST ID IN ISSUER LENGTH LIFETIME \
+    LIMIT METHOD MODE MODEL MS NAME PATH PATTERN POLICY PREFIX PROVIDER REGEX REGION SCOPE SECONDS \
+    SOCK STRATEGY TIMEOUT TTL TYPE URI URL USER USERNAME VERSION";
 
 /// Anywhere in a name, these say that its key is no secret.
 const OPEN: &str = "CACHE FOREIGN IDEMPOTENCY PARTITION PUBLIC PUBLISHABLE ROUTING SORT";
@@ -42,8 +43,12 @@ pub(super) fn names_secret(name: &str) -> bool {
     };
     words(&name).any(is_secret)
         && !name.starts_with("GIT_CONFIG_KEY_")
-        && !words(&name).any(|word| is_among(OPEN, word))
+        && !is_open(&name)
         && !words(&name).next_back().is_some_and(|last| is_among(ABOUT, last))
+}
+
+pub(super) fn is_open(name: &str) -> bool {
+    words(name).any(|word| is_among(OPEN, word))
 }
 
 /// Whether a value that a name calls secret is short, a default, a path or a stand-in.
@@ -85,6 +90,11 @@ fn is_place(value: &str) -> bool {
 
 /// Whether it reads as drawn by a machine, not as words or an identifier.
 pub(super) fn looks_random(value: &str) -> bool {
+    randomness(value) >= 1.0 / if has(value, u8::is_ascii_digit) { 6.0 } else { 5.0 }
+}
+
+/// The share of neighbours that turn between digits, capitals and small letters.
+pub(super) fn randomness(value: &str) -> f32 {
     let kind = |byte: u8| (byte.is_ascii_digit(), byte.is_ascii_uppercase());
     let (mut pairs, mut turns) = (0, 0);
     for pair in words(value).flat_map(|word| word.as_bytes().windows(2)) {
@@ -93,7 +103,7 @@ pub(super) fn looks_random(value: &str) -> bool {
         pairs += 1;
         turns += usize::from(kind(pair[0]) != kind(pair[1]) && !begins_word);
     }
-    turns >= 3 && turns * if has(value, u8::is_ascii_digit) { 6 } else { 5 } >= pairs
+    if turns < 3 { 0.0 } else { turns as f32 / pairs as f32 }
 }
 
 pub(super) fn has(text: &str, class: fn(&u8) -> bool) -> bool {
