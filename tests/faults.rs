@@ -24,7 +24,8 @@ fn retries(project: &Project) -> Vec<String> {
 #[test]
 fn a_long_outage_is_outlasted_with_a_growing_and_visible_wait() {
     let project = impatient("");
-    let outage = (0..30).map(|n| Reply::error([429, 500, 503, 529][n % 4], "overloaded"));
+    let outage =
+        (0..30).map(|n| Reply::error([429, 500, 503, 529, 409, 425, 499][n % 7], "overloaded"));
     let model = FakeModel::serve(outage.chain([done()]));
 
     project.run(&model, &["the task"]).assert_exit(0).assert_stderr("overloaded. Retry 30 in");
@@ -131,9 +132,13 @@ fn a_reply_that_is_no_answer_is_discarded_and_the_model_is_told_why() {
 
 #[test]
 fn a_model_that_never_answers_fails_after_a_few_tries() {
-    for (text, requests) in
-        [("", 4), ("<tool_call>{}</tool_call>", 4), ("Now I'll run the tests:", 3)]
-    {
+    for (text, requests) in [
+        ("", 4),
+        ("<think>Hm.</think>", 4),
+        (r#"{"name": "bash", "arguments": {}}"#, 4),
+        ("<tool_call>{}</tool_call>", 4),
+        ("Now I'll run the tests:", 3),
+    ] {
         let model = FakeModel::respond(move |_| Reply::text(text));
 
         project().run(&model, &["the task"]).assert_exit(1).assert_stderr("--continue");

@@ -63,6 +63,8 @@ fn classify(status: Option<u16>, body: &Value) -> ModelError {
         _ if says(&["failed to parse tool call"]) => ErrorKind::MalformedResponse,
         Some(403) => ErrorKind::Auth,
         Some(408) => ErrorKind::Timeout,
+        // A lock was held, it came too early, or a gateway dropped it: the request is not at fault.
+        Some(409 | 425 | 499) => ErrorKind::Server,
         Some(300..500) => ErrorKind::InvalidRequest,
         Some(500..600) => ErrorKind::Server,
         _ if says(&["rate_limit"]) => ErrorKind::RateLimit,

@@ -46,8 +46,12 @@ impl AroundStream for AnswerCheck {
             *agent.local::<SentBack>().0.lock() = 0;
             return Ok(reply);
         }
-        let mut texts = reply.blocks.iter().filter_map(Block::prose);
-        let (kind, problem, correction) = if texts.clone().any(markup::has_call_markup) {
+        let mut texts = reply.blocks.iter().filter_map(Block::prose).map(markup::after_thinking);
+        let is_call = |text| {
+            markup::has_call_markup(text)
+                || markup::bare_call(text).is_some_and(|name| agent.tool(&name).is_ok())
+        };
+        let (kind, problem, correction) = if texts.clone().any(is_call) {
             let correction =
                 "Your last reply wrote a tool call as text, so nothing ran. Make a real tool call.";
             (ErrorKind::MalformedResponse, "the model wrote a tool call as text", correction)

@@ -98,6 +98,20 @@ pub(super) fn has_call_markup(text: &str) -> bool {
     })
 }
 
+/// The tool's name, if the whole text is a call in JSON, as local models write one.
+pub(super) fn bare_call(text: &str) -> Option<String> {
+    let text = Some(text.trim()).filter(|text| text.starts_with('{'))?;
+    let call: serde_json::Value = serde_json::from_str(text).ok()?;
+    call.get("arguments").or(call.get("parameters")).filter(|it| it.get("properties").is_none())?;
+    Some(call["name"].as_str()?.into())
+}
+
+/// Without the reasoning that some servers leave at the start of the text.
+pub(super) fn after_thinking(text: &str) -> &str {
+    let thinking = text.trim_start().strip_prefix("<think>");
+    thinking.and_then(|rest| rest.split_once("</think>")).map_or(text, |(_, answer)| answer)
+}
+
 /// Whether its last sentence says what the model is about to do.
 pub(super) fn ends_in_announcement(answer: &str) -> bool {
     let last_line = answer.trim_end().rsplit('\n').next().unwrap_or_default();
@@ -110,6 +124,10 @@ pub(super) fn ends_in_announcement(answer: &str) -> bool {
         || CONDITIONS.iter().any(|condition| sentence.contains(condition))
     {
         return false;
+    }
+    let first_word = skip_openings(sentence).split(' ').next().unwrap_or_default();
+    if sentence.ends_with(':') && first_word.ends_with("ing") {
+        return true;
     }
     let intended =
         INTENTIONS.iter().find_map(|intention| skip_openings(sentence).strip_prefix(intention));
@@ -157,6 +175,7 @@ mod tests {
         for text in [
             "Let me check the tests:",
             "The bug is in parse(). Now I’ll fix it.",
+            "Running the tests now:",
             "Okay, I will now run the suite...",
             "找到问题了。让我修改这个文件。",
             "Сейчас я запущу тесты.",
