@@ -1,6 +1,7 @@
 # A coding agent for runs that nobody watches. Listeners are heard in the order of their rows.
 - insert:
     - id: session-persistence-jsonl
+    - id: locale
     - id: subprocess
     - id: secrets
     - id: spill-local

@@ -1,6 +1,7 @@
 # bash alone and a one-line prompt, for small models and for comparisons.
 - insert:
     - id: session-persistence-jsonl
+    - id: locale
     - id: subprocess
     - id: secrets
     - id: spill-local

@@ -31,7 +31,9 @@ pub fn catalog() -> Catalog {
     let mut catalog = Catalog::default();
     for install in [
         context::install,
+        gates::install,
         guards::install,
+        hooks::install,
         local::install,
         models::install,
         ::sessions::install,
