@@ -1,4 +1,20 @@
 //! Reading the output of test runners and compilers.
+//!
+//! One pass, line by line, with plain string matching. `stream` hands each line to the `runners`,
+//! which keep a `tally` each; `conclude` makes one report of them. Nothing here runs a command or
+//! reads a file.
+
+mod conclude;
+mod explain;
+mod fingerprint;
+mod junit;
+mod leftovers;
+mod runners;
+mod stream;
+mod tally;
+#[cfg(test)]
+mod tests;
+mod text;
 
 use std::path::Path;
 
@@ -24,7 +40,21 @@ pub struct Counts {
     pub skipped: u64,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+impl Counts {
+    fn plus(self, other: Self) -> Self {
+        Self {
+            passed: self.passed.saturating_add(other.passed),
+            failed: self.failed.saturating_add(other.failed),
+            skipped: self.skipped.saturating_add(other.skipped),
+        }
+    }
+
+    fn ran(self) -> u64 {
+        self.passed.saturating_add(self.failed)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Failure {
     /// As the runner names it, with its file, module or suite where it gives them. `None` for a
     /// failure that is no test's: a compiler error, or output that no parser knows.
@@ -37,6 +67,10 @@ pub struct Failure {
 /// `root` is the folder that the project was in. `succeeded` is what the exit code says; if it is
 /// false there is always at least one failure.
 pub fn read(output: &str, junit_files: &[String], root: &Path, succeeded: bool) -> Report {
-    let _ = (output, junit_files, root, succeeded);
-    Report::default()
+    conclude::report(
+        stream::read(output),
+        junit::read(junit_files),
+        &root.to_string_lossy(),
+        succeeded,
+    )
 }

@@ -1,4 +1,17 @@
 //! Finding a project's checks from its files.
+//!
+//! Each toolchain's module says what one folder offers, `recipes` what its people wrote down, and
+//! `select` which of those cover a change. Nothing here runs a command.
+
+mod node;
+mod python;
+mod recipes;
+mod same;
+mod select;
+#[cfg(test)]
+mod tests;
+mod toolchains;
+mod tree;
 
 use std::path::{Path, PathBuf};
 
@@ -19,18 +32,33 @@ pub(crate) struct Check {
 impl Check {
     /// Whether a command line that was run in `folder` is this check, whole and with its exit code.
     pub(crate) fn is_run_by(&self, line: &str, folder: &Path) -> bool {
-        line == self.command && folder == self.folder
+        same::runs(self, line, folder)
+    }
+
+    fn new(folder: &Path, command: impl Into<String>) -> Self {
+        Self { command: command.into(), folder: folder.into(), ..Self::default() }
+    }
+
+    fn or(mut self, equivalent: impl Into<String>) -> Self {
+        self.equivalents.push(equivalent.into());
+        self
     }
 }
 
 /// Whether a command line could be some project's check. It is asked after every command.
 pub(crate) fn may_be_check(line: &str) -> bool {
-    line.contains("test")
+    const MAX_BYTES: usize = 400;
+    let words =
+        ["test", "check", "make", "build", "jest", "mocha", "tsc", "npm t", "cargo t", "verify"];
+    line.len() <= MAX_BYTES && words.iter().any(|word| line.contains(word))
 }
 
 /// The checks that cover `changed`, or with none the whole project's. `installed` says whether a
 /// path exists now, in dependency folders too, which `project` does not show.
-pub(crate) fn find(project: &dyn Project, changed: &[PathBuf], installed: &dyn Fn(&Path) -> bool) -> Vec<Check> {
-    let _ = (project, changed, installed);
-    Vec::new()
+pub(crate) fn find(
+    project: &dyn Project,
+    changed: &[PathBuf],
+    installed: &dyn Fn(&Path) -> bool,
+) -> Vec<Check> {
+    select::checks(&tree::Tree::new(project, installed), changed)
 }
