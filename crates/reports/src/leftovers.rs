@@ -25,6 +25,7 @@ pub(crate) fn is_wrapper(line: &str) -> bool {
         "npm ERR!",
         "npm notice",
         " ELIFECYCLE",
+        "[ELIFECYCLE]",
         "\u{2009}ELIFECYCLE",
         "error Command failed",
         "info Visit",
@@ -117,6 +118,7 @@ pub(crate) fn cannot_start(lines: &[Cow<str>]) -> bool {
         "` as a dependency of package `",
         "does not contain main module",
         "go.mod file not found",
+        "/MAVEN/PluginResolutionException",
         "does not contain recipe",
         "no makefile found",
         "] Error 127",
@@ -129,7 +131,7 @@ pub(crate) fn cannot_start(lines: &[Cow<str>]) -> bool {
     };
     // A script that misses a command and goes on did start.
     let last = lines.iter().rfind(|line| !is_wrapper(line));
-    lines.iter().any(|line| is_missing(line))
+    lines.iter().rev().take(LAST_LINES).any(|line| is_missing(line))
         || last.is_some_and(|line| {
             line.contains("sh: ")
                 && (line.ends_with(": not found") || line.ends_with(": command not found"))

@@ -175,7 +175,10 @@ pub(super) struct Nextest {
 impl Runner for Nextest {
     fn hear(&mut self, line: &str, tally: &mut Tally) -> bool {
         match recognize_status(line) {
-            Some(Status::Start) => self.is_running = true,
+            Some(Status::Start) => {
+                self.is_running = true;
+                tally.end_run(None);
+            }
             Some(Status::Summary(counts)) => {
                 self.is_running = false;
                 tally.summaries.push(counts);

@@ -1,7 +1,7 @@
 //! Errors from rustc, tsc, go, gcc, clang, javac, kotlinc and linkers.
 
 use super::Runner;
-use crate::tally::{Role, Tally};
+use crate::tally::{Case, Role, Tally};
 use crate::text::{contains_any, is_number, starts_with_any};
 
 enum Line {
@@ -72,7 +72,7 @@ impl Runner for Compilers {
                 tally.close();
                 false
             }
-            _ if tally.current().is_some_and(|case| case.failed) && is_detail(line) => {
+            _ if tally.current().is_some_and(|case| case.failed && is_detail(line, case)) => {
                 let is_telling = (line.contains("^ ") && line.contains('|'))
                     || line.trim_start().starts_with("symbol:");
                 tally.add(if is_telling { Role::Message } else { Role::Context }, line)
@@ -89,8 +89,11 @@ impl Runner for Compilers {
     }
 }
 
-fn is_detail(line: &str) -> bool {
-    line.starts_with([' ', '\t'])
+fn is_detail(line: &str, case: &Case) -> bool {
+    // javac quotes the source as it is.
+    let follows_javac = matches!(&case.lines[..], [(_, error)] if error.contains(".java:") && !error.starts_with('['));
+    follows_javac
+        || line.starts_with([' ', '\t'])
         || crate::text::is_excerpt(line)
         || starts_with_any(line, &["help: ", "note: ", "..."])
 }

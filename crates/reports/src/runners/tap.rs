@@ -68,6 +68,7 @@ pub(super) struct Tap {
     yaml: Option<usize>,
     follows_point: bool,
     key: String,
+    key_indent: Option<usize>,
 }
 
 impl Runner for Tap {
@@ -145,11 +146,12 @@ impl Tap {
         };
         let (text, depth) = (line.trim_start(), indent(line));
         if !text.is_empty() && (depth < margin || (depth == margin && text == "...")) {
-            self.yaml = None;
+            (self.yaml, self.key_indent) = (None, None);
             tally.close();
             return depth == margin;
         }
-        if depth == margin {
+        let is_key = !text.is_empty() && depth <= *self.key_indent.get_or_insert(depth);
+        if is_key {
             text.split(':').next().unwrap_or_default().clone_into(&mut self.key);
         }
         match self.key.as_str() {
@@ -160,7 +162,7 @@ impl Tap {
             | "signal" => {}
             // The cause is in what the file printed.
             "error" if text == "error: 'test failed'" => {}
-            "stack" if depth == margin => {}
+            "stack" if is_key => {}
             "stack" | "at" | "location" => _ = tally.add_frame(line),
             "source" => _ = tally.add(Role::Context, line),
             _ => _ = tally.add(Role::Message, line),

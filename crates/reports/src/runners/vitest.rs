@@ -3,7 +3,7 @@
 use super::Runner;
 use crate::Counts;
 use crate::tally::{Role, Tally};
-use crate::text::{banner, counts_in, starts_with_any, without_note};
+use crate::text::{banner, counts_in, without_note};
 
 enum Line<'a> {
     Failed(&'a str),
@@ -32,7 +32,7 @@ fn recognize(line: &str) -> Option<Line<'_>> {
     if let Some(list) = line.strip_prefix("      Tests  ") {
         return Some(Line::Summary(counts_in(without_note(list))));
     }
-    starts_with_any(line, &["No test files found, exiting"]).then_some(Line::NoTests)
+    line.starts_with("No test files found, exiting").then_some(Line::NoTests)
 }
 
 pub(super) struct Vitest;

@@ -17,6 +17,8 @@ use std::path::{Path, PathBuf};
 
 use syntax::Project;
 
+pub(crate) use same::leading_cd;
+
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub(crate) struct Check {
     /// For `bash -c`.

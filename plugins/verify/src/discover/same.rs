@@ -78,7 +78,7 @@ fn spelling(line: &str) -> Option<Vec<String>> {
             }
         };
     }
-    let arguments = match (program, &kept[..]) {
+    let arguments = match (program, kept.strip_suffix(&["--"]).unwrap_or(&kept)) {
         ("npm", ["t"]) | ("cargo", ["t"]) => &["test"],
         ("npm", ["run" | "run-script", script @ ..]) | ("unittest", ["discover", script @ ..])
             if script.first().is_none_or(|first| program == "npm" || first.starts_with('-')) =>
@@ -89,7 +89,6 @@ fn spelling(line: &str) -> Option<Vec<String>> {
         ("vitest", ["run"]) | ("pytest", ["."]) => &[],
         (_, arguments) => arguments,
     };
-    let arguments = arguments.strip_suffix(&["--"]).unwrap_or(arguments);
     Some(
         variables
             .iter()

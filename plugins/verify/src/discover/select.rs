@@ -174,8 +174,7 @@ impl Choice<'_> {
     /// Chooses the nearest tests for the file's toolchain, else its build, else anything that is
     /// there. Returns whether there was something.
     fn cover(&mut self, folder: &Path, toolchain: Option<Toolchain>) -> bool {
-        let searches: [fn(&Offer, Option<Toolchain>) -> Vec<Pick>; 2] =
-            [Offer::tests, Offer::builds];
+        let searches: [Search; 2] = [Offer::tests, Offer::builds];
         let offers: Vec<_> =
             folder.ancestors().map(|above| (above, self.survey.offer(above))).collect();
         let holder = offers.iter().find_map(|(_, offer)| offer.package(toolchain?));
