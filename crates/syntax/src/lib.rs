@@ -1,6 +1,10 @@
 //! Parsing source code, to see what a change did to tests and what it slipped in.
 
+mod review;
+
 use std::path::{Path, PathBuf};
+
+pub use review::{can_matter, review};
 
 /// One changed file. A side is `None` where the file is absent, and empty where it is not text.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -84,18 +88,4 @@ pub struct Smell {
     pub path: PathBuf,
     pub line: usize,
     pub detail: String,
-}
-
-/// `checks` are the commands that test the project, so that the scripts, targets and configs they
-/// reach are known to be checks.
-pub fn review(changes: &[FileChange], project: &dyn Project, checks: &[String]) -> Review {
-    let _ = (changes, project, checks);
-    Review::default()
-}
-
-/// Whether a change to this file could alter what a check finds. Prose and pictures cannot, unless
-/// they lie among tests.
-pub fn can_matter(path: &Path) -> bool {
-    let _ = path;
-    true
 }
