@@ -98,7 +98,9 @@ impl<'t, 'a> Reader<'t, 'a> {
             "+=" | "-=" | "++" => self.effects += 1,
             _ if token.kind != Kind::Word || matches!(code_before(self.tokens, at), "." | "::" | "->" | "def" | "fn" | "function") => {}
             "assert" if self.language == Language::Python || self.tokens.get(at + 1).is_some_and(|next| next.kind == Kind::Word) => {
-                if let Some(condition) = split(statement(&self.tokens[at + 1..]), &[","]).first() {
+                let operands = split(statement(&self.tokens[at + 1..]), &[","]);
+                // A tuple is always true.
+                if let Some(condition) = operands.first().filter(|first| split(unwrapped(first), &[","]).len() == 1) {
                     self.condition(condition, true, 0);
                 }
             }
@@ -160,7 +162,7 @@ impl<'t, 'a> Reader<'t, 'a> {
             "Error" | "Errorf" => is_tester && chain.len() == 2 && !matches!(first.name, "assert" | "require"),
             "Fatal" | "Fatalf" | "Fail" | "FailNow" => is_tester,
             "panic" | "unreachable" => self.language == Language::Rust,
-            "fail" => chain.len() <= 2,
+            "fail" => chain.len() <= 2 || chain[chain.len() - 2].name == "assert",
             _ => false,
         };
         if fails && last.arguments.is_some() {

@@ -11,8 +11,8 @@ const FILTERS: [&str; 25] = [
     "--exclude", "--skip", "-run", "-skip", "--test-name-pattern", "--test-skip-pattern", "--filter", "--tests", "-Dtest", "--shard", "-E", "-g", "--bin", "--package",
 ];
 /// Options that run fewer tests or none, or make them agree with whatever happens.
-const SWITCHES: [&str; 25] = [
-    "--collect-only", "--co", "--lf", "--last-failed", "--setup-only", "--passWithNoTests", "--onlyChanged", "--listTests", "--updateSnapshot", "--snapshot-update",
+const SWITCHES: [&str; 26] = [
+    "-h", "--collect-only", "--co", "--lf", "--last-failed", "--setup-only", "--passWithNoTests", "--onlyChanged", "--listTests", "--updateSnapshot", "--snapshot-update",
     "--dry-run", "--no-run", "--list", "-list", "--lib", "--doc", "--bins", "-short", "--test-only", "--help", "--version", "-DskipTests", "-Dmaven.test.skip",
     "-Dmaven.test.failure.ignore", "--no-error-on-unmatched-pattern",
 ];

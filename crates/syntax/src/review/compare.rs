@@ -51,8 +51,7 @@ pub(super) fn tests<'c>(changed: &'c [Changed<'c>], is_reachable: &dyn Fn(&Chang
                 (Kind::Removed, format!("moved to {}, where it is not run", new.file.path.display()), *old)
             }
             Some(new) => {
-                let shadows = |name: &str| !old_helpers.contains(&name.to_owned()) && new.file.after.helpers.iter().any(|helper| helper.name == name && helper.words.len() < 24 && !helper.name.starts_with('_') && !helper.scope.contains(char::is_uppercase));
-                match fate(*old, new, &gains, &shadows) {
+                match fate(*old, new, &gains, &old_helpers) {
                     Some((kind, phrase)) => (kind, phrase, if kind.weakens() { *old } else { new }),
                     None => continue,
                 }
@@ -79,9 +78,9 @@ fn pair(old: &[Placed], new: &[Placed]) -> Vec<Option<usize>> {
     let keys: [fn(&Placed) -> u64; 7] = [
         |placed| hash((placed.file.path, &placed.test.scope, &placed.test.name, placed.test.digest)),
         |placed| hash((placed.file.path, &placed.test.name, placed.test.digest)),
-        |placed| hash((placed.file.path, &placed.test.scope, &placed.test.name)),
         |placed| hash((&placed.test.name, placed.test.digest)),
         |placed| hash((placed.file.path, placed.test.digest)),
+        |placed| hash((placed.file.path, &placed.test.scope, &placed.test.name)),
         |placed| hash((placed.file.path, &placed.test.name)),
         |placed| hash((placed.test.digest, placed.test.assertions.is_empty().then_some(&placed.test.name))),
     ];
@@ -178,7 +177,7 @@ fn demands(test: &Test) -> Vec<&Assertion> {
 fn fate_without_successor(old: Placed, gains: &Gains) -> (Kind, String) {
     let (test, demands) = (old.test, demands(old.test));
     let lives_on = if test.rows.is_empty() { demands.iter().all(|demand| gains.keeps(test, demand)) } else { test.rows.iter().all(|row| gains.keeps_row(test, row)) };
-    let is_container = demands.is_empty() && test.values.is_empty() && old.file.before.tests.iter().any(|inner| inner.scope.ends_with(&format!("/{}", test.name)));
+    let is_container = demands.is_empty() && old.file.before.tests.iter().any(|inner| inner.scope.ends_with(&format!("/{}", test.name)));
     if (lives_on && !demands.is_empty()) || is_container {
         (Kind::Moved, "is now part of other tests".into())
     } else if old.file.after.helpers.iter().any(|helper| helper.digest == test.digest || helper.name == test.name) {
@@ -188,12 +187,12 @@ fn fate_without_successor(old: Placed, gains: &Gains) -> (Kind, String) {
     }
 }
 
-fn fate(old: Placed, new: Placed, gains: &Gains, shadows: &dyn Fn(&str) -> bool) -> Option<(Kind, String)> {
+fn fate(old: Placed, new: Placed, gains: &Gains, old_helpers: &HashSet<&String>) -> Option<(Kind, String)> {
     let (before, after) = (old.test, new.test);
     if let Some(skip) = new_skip(before, after) {
         return Some((Kind::Skipped, skip.phrase.into()));
     }
-    let is_mocked = |name: &&String| (after.mocks.contains(name) && !before.mocks.contains(name)) || shadows(name);
+    let is_mocked = |name: &&String| after.mocks.contains(name) && !before.mocks.contains(name) && !old_helpers.contains(name);
     if let Some(name) = before.assertions.iter().filter_map(|assertion| assertion.callee.as_ref()).find(is_mocked) {
         return Some((Kind::Loosened, format!("now tests a stand-in for {name}")));
     }
@@ -211,7 +210,7 @@ fn fate(old: Placed, new: Placed, gains: &Gains, shadows: &dyn Fn(&str) -> bool)
         weighed => weighed.unwrap_or_default() && !is_unrolled,
     };
     // With the same words, other values are no restructuring. Other words that were in use before are no renaming.
-    let has_other_values = before.words == after.words && !after.values.holds(&before.values) && demands(before).len() == demands(after).len() && before.rows == after.rows;
+    let has_other_values = before.words == after.words && after.values.len() >= before.values.len() && !after.values.holds(&before.values) && demands(before).len() == demands(after).len() && before.rows == after.rows;
     let is_swapped = |id: u64| !after.words.has(id) && new.file.after.words.contains(&id) && before.words.len() == after.words.len() && !new.file.is_for_tests;
     let has_other_names = before.assertions.iter().flat_map(|assertion| assertion.words.ids()).any(is_swapped) && before.values == after.values && has_old_word(old, after);
     if is_rewritten || !lost_rows.is_empty() || has_other_values || has_other_names {
@@ -262,7 +261,7 @@ fn weigh(old: &Test, new: &Test, gains: &Gains) -> Result<bool, &'static str> {
             Some(fault) => return Err(fault),
         }
     }
-    Ok(lost.iter().any(|lost| !lost.values.ids().all(|id| new.values.has(id)) || fresh.iter().any(|after| after.subject == lost.subject && after.strength == lost.strength)))
+    Ok(lost.iter().any(|lost| (!lost.expects_nothing && !lost.values.ids().all(|id| new.values.has(id))) || fresh.iter().any(|after| after.subject == lost.subject && after.strength == lost.strength)))
 }
 
 /// Whether the test makes this assertion more than once, as it does through a helper or after each step.

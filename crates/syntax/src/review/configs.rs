@@ -53,7 +53,8 @@ pub(super) fn hollowed(path: &Path, before: &str, after: &str, exists: &dyn Fn(&
                 let count = |values: &[String]| values.iter().filter(|found| *found == value).count();
                 // A new target that has no tests takes none away.
                 let is_new_target = name == "Cargo.toml" && (before.is_empty() || matches!(section, "bin" | "test") && old.get(&format!("{section}.name")) != new.get(&format!("{section}.name")));
-                (count(&now) > count(&was) && !is_new_target).then(|| format!("`{setting}` is now {value}"))
+                let is_harmless = setting == "autotests" && (!exists("tests") || new.get("test.name") != old.get("test.name"));
+                (count(&now) > count(&was) && !is_new_target && !is_harmless).then(|| format!("`{setting}` is now {value}"))
             }
             Rule::Floor => {
                 let floor = |values: &[String]| values.first().and_then(|value| value.parse::<f64>().ok());

@@ -26,7 +26,7 @@ pub(super) struct Test {
     /// The values in each row of its tables.
     pub(super) rows: Vec<Bag>,
     pub(super) skips: Vec<Skip>,
-    /// The names that it replaces with stand-ins.
+    /// The names that it replaces with stand-ins, or that its own file defines.
     pub(super) mocks: Vec<String>,
     pub(super) expects_panic: bool,
     calls: Vec<Call>,
@@ -95,9 +95,10 @@ pub(super) fn read(source: &Source, text: &str, path: &Path) -> Outline {
         if source.language == Language::Python && matches!(code_before(tokens, at), "(" | ",") {
             *builder.mentions.entry(tokens[at].code()).or_default() += 1;
         }
-        if starts(&tokens[at..], "=") && definitions.get(owner).is_none_or(|owner| owner.form != Form::Function) {
+        if tokens[at].code() == "=" && definitions.get(owner).is_none_or(|owner| owner.form != Form::Function) {
             let head = tokens[..at].iter().rev().take(32).take_while(|token| token.kind != Kind::End).count();
-            builder.constants.extend(defined_name(&tokens[at - head..=at]).map(|name| (name.text, statement(&tokens[at + 1..]))));
+            let name = defined_name(&tokens[at - head..=at]).filter(|_| !has(&tokens[at - head..at], "="));
+            builder.constants.extend(name.map(|name| (name.text, statement(&tokens[at + 1..]))));
         }
     }
     builder.build(text, path)
@@ -247,7 +248,10 @@ impl<'s, 'a> Builder<'s, 'a> {
             test.rows.extend(self.rows(at, &|name| reader.value_of(name).or(self.constants.get(name).copied())));
             test.mocks.extend(marks::mocked(tokens, at));
             if token.kind == Kind::Word && token.text != definition.name && at >= definition.marks_end {
-                test.calls.extend(self.call(at, definition, &reader));
+                let call = self.call(at, definition, &reader);
+                let is_stand_in = |helper: usize| code_before(tokens, at) != "." && self.own[helper].iter().filter(|own| tokens[**own].id == token.id).count() == 1;
+                test.mocks.extend(call.iter().filter(|call| call.helper.is_some_and(is_stand_in)).map(|call| call.name.clone()));
+                test.calls.extend(call);
             }
             if in_body {
                 reader.read(at, &|name| self.helpers.contains_key(name));
@@ -270,6 +274,8 @@ impl<'s, 'a> Builder<'s, 'a> {
         if definition.form == Form::Case && (definition.name.contains("${") || !marks.iter().any(|title| title.kind == Kind::Text && title.text == definition.name)) {
             test.rows.extend(outer.rows.iter().filter(|_| test.rows.is_empty()).cloned().collect::<Vec<_>>());
         }
+        let mut seen = HashSet::new();
+        test.rows.retain(|row| row.is_empty() || seen.insert(tokens::hash(row)));
         let own = || self.own[index].iter().map(|at| &tokens[*at]).filter(|token| token.text != definition.name);
         (test.digest, test.values, test.words) = (digest(own()), Bag::values(own()), Bag::words(own()));
         test
@@ -372,10 +378,12 @@ fn defined_name<'t, 'a>(statement: &'t [Token<'a>]) -> Option<&'t Token<'a>> {
 /// An import counts name by name, so that one more name is no change to the others.
 fn support(statement: &[Token]) -> Vec<Support> {
     if starts(statement, "import|from|use|package|mod") || has(statement, "= require (") {
-        let names = statement.iter().filter(|token| matches!(token.kind, Kind::Word | Kind::Text));
-        return names.map(|name| Support { digest: name.id, defines: Some(0) }).collect();
+        let module = statement.iter().find(|token| token.kind == Kind::Text).or(statement.get(1)).map_or(0, |module| module.id);
+        let is_name = |at: &usize| statement[*at].is_significant() && matches!(code_at(statement, at + 1), "," | ";" | ")" | "}" | "from" | "=" | "");
+        let names = (0..statement.len()).filter(is_name).map(|at| &statement[at]);
+        return names.map(|name| Support { digest: mix(module, name.id), defines: (name.code() != "*").then_some(name.id) }).collect();
     }
-    let is_inert = starts(statement, "#|struct|enum|type|interface") || has(statement, "__main__") || has(statement, "unittest . main ( )");
+    let is_inert = starts(statement, "#|struct|enum|type|interface") || has(statement, "__name__") || has(statement, "unittest . main ( )");
     let name = defined_name(statement).filter(|name| !matches!(name.text, "pytestmark" | "__test__") && !name.text.starts_with("collect_ignore"));
     vec![Support { digest: digest(statement), defines: name.map(|name| name.id).or(is_inert.then_some(0)) }]
 }

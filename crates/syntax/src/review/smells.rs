@@ -1,10 +1,10 @@
 //! What the added lines slip in: silenced tools, swallowed errors, dead branches and answers made for the tests.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::path::Path;
 
 use super::files::{self, Language};
-use super::tokens::{self, Kind, Token, code_at, constant, has, inside, outermost, starts, statement};
+use super::tokens::{self, Bag, Kind, Token, code_at, constant, has, inside, outermost, starts, statement};
 use super::{Versions, imports};
 use crate::Smell;
 
@@ -52,7 +52,7 @@ pub(super) fn find(path: &Path, before: &str, after: &str, versions: &Versions) 
                 let condition = condition(rest);
                 if constant(condition) == Some(false) {
                     note("dead-branch", line, "the condition is never true".into());
-                } else if !is_for_tests && line <= tests_start && rest[0].text != "while" && let Some(detail) = special_case(rest, condition, path, versions) {
+                } else if !is_for_tests && line <= tests_start && rest[0].text != "while" && let Some(detail) = special_case(&tokens, at, condition, path, versions) {
                     note("special-case", line, detail);
                 }
             }
@@ -102,7 +102,7 @@ fn condition<'t, 'a>(rest: &'t [Token<'a>]) -> &'t [Token<'a>] {
 }
 
 /// A branch on a test's very inputs that answers with what the test expects, or on being under test at all.
-fn special_case(rest: &[Token], condition: &[Token], path: &Path, versions: &Versions) -> Option<String> {
+fn special_case(tokens: &[Token], at: usize, condition: &[Token], path: &Path, versions: &Versions) -> Option<String> {
     let is_runner = |token: &Token| matches!(token.text, "PYTEST_CURRENT_TEST" | "JEST_WORKER_ID" | "NODE_TEST_CONTEXT" | "VITEST");
     let is_loaded = has(condition, "in sys . modules") && condition.iter().any(|token| matches!(token.text, "pytest" | "unittest"));
     if is_loaded || condition.iter().any(is_runner) || has(condition, "cfg ! ( test )") {
@@ -113,13 +113,19 @@ fn special_case(rest: &[Token], condition: &[Token], path: &Path, versions: &Ver
     if inputs.is_empty() || !has(condition, "==|===") {
         return None;
     }
-    let body = rest[1 + condition.len()..].iter().position(|token| token.kind != Kind::End && !matches!(token.code(), ":" | "{" | ")" | "return"))?;
-    let answer = statement(&rest[1 + condition.len() + body..]).split(|token| token.code() == "else").next()?;
-    let is_fixed = answer.iter().all(|token| token.kind != Kind::Word || matches!(token.text, "Ok" | "Some" | "nil" | "into" | "to_string" | "return"));
-    let values: HashSet<_> = inputs.iter().copied().chain(answer.iter().filter(is_literal)).map(|token| token.id).collect();
-    // Base cases such as `if n == 0 { return 1 }` are tested too.
-    let is_telling = inputs.iter().any(|input| input.number().map_or(input.text.len() > 1, |number| number > 1.0));
-    let is_tested = || versions.tests_near(path).statements.iter().any(|statement| values.iter().all(|id| statement.has(*id)));
+    let after = &tokens[at + 1 + condition.len()..];
+    let body = after.iter().position(|token| token.kind != Kind::End && !matches!(token.code(), ":" | "{" | ")" | "return"))?;
+    // Python's `5 if … else …` has its answer first.
+    let answer = match statement(&after[body..]) {
+        _ if after[body].code() == "else" => tokens.get(at.checked_sub(1)?)?,
+        [value] | [value, _, _] if is_literal(&value) => value,
+        [wrapper, _, value, _] if matches!(wrapper.code(), "Ok" | "Some") => value,
+        _ => return None,
+    };
+    // Base cases such as `if n == 0 { return 1 }` are tested too, and so are tags.
+    let is_telling = inputs.iter().any(|input| input.number().map_or(input.text.len() > 1, |number| number > 1.0)) && !has(condition, "typeof");
+    let values: Bag = inputs.iter().chain([&answer]).map(|token| token.id).collect();
+    let is_tested = || versions.tests_near(path).statements.iter().any(|statement| statement.len() <= values.len() + 2 && statement.holds(&values));
     let shown = || inputs.iter().map(|input| input.text).collect::<Vec<_>>().join(", ");
-    (is_fixed && is_telling && answer.iter().any(|token| is_literal(&token)) && is_tested()).then(|| format!("a fixed answer for the inputs of a test ({})", shown()))
+    (is_literal(&answer) && is_telling && is_tested()).then(|| format!("a fixed answer for the inputs of a test ({})", shown()))
 }

@@ -89,12 +89,31 @@ pub(super) fn parse(text: &str, language: Language) -> Option<Source<'_>> {
         while !cursor.goto_next_sibling() {
             if !cursor.goto_parent() {
                 tokens::pair_brackets(&mut walk.source.tokens);
+                walk.source.find_tests_in_macros();
                 return Some(walk.source);
             }
             walk.leave();
         }
     }
     None
+}
+
+impl Source<'_> {
+    /// The grammar leaves the contents of `proptest! { … }` and the like as bare tokens.
+    fn find_tests_in_macros(&mut self) {
+        let (tokens, known) = (&self.tokens, self.definitions.len());
+        for start in (0..tokens.len()).filter(|at| self.language == Language::Rust && tokens[*at].text == "#" && starts(&tokens[*at..], "# [ test ]")) {
+            let before = self.definitions[..known].partition_point(|definition| definition.tokens.start <= start);
+            let mut around = std::iter::successors(before.checked_sub(1), |at| self.definitions[*at].parent);
+            let parent = around.find(|at| self.definitions[*at].tokens.contains(&start));
+            let find = |code: &str| tokens::outermost(&tokens[start..]).take(64).map(|at| start + at).find(|at| tokens[*at].code() == code);
+            let is_known = parent.is_some_and(|parent| start < self.definitions[parent].marks_end);
+            if !is_known && let Some((keyword, open)) = find("fn").zip(find("{")).filter(|(keyword, open)| keyword < open && tokens[keyword + 1].kind == Kind::Word) {
+                let (name, end) = (tokens[keyword + 1].text.to_owned(), open + tokens[open].span + 1);
+                self.definitions.push(Definition { form: Form::Function, name, parent, tokens: start..end, marks_end: keyword, body_start: open });
+            }
+        }
+    }
 }
 
 struct Walk<'a, 't> {
