@@ -39,3 +39,6 @@
         declare:
           [bash, edit, exit_plan_mode, glob, grep, job_kill, job_list, job_output, read, read_image, skill,
            todo_write, write]
+    - id: verify
+    # Last, so that no other row acts between a call and its snapshots.
+    - id: snapshots

@@ -27,3 +27,6 @@
     - id: plan-mode
     - id: bash-sandbox
       config: { jobs: false, timeoutMs: 600000 }
+    - id: verify
+    # Last, so that no other row acts between a call and its snapshots.
+    - id: snapshots

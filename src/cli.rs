@@ -15,6 +15,10 @@ pub(crate) const USAGE: &str = "USAGE";
 
 const PROFILES: &[(&str, &str)] = &[
     ("headless", include_str!("../profiles/headless.yml")),
+    (
+        "hook",
+        concat!(include_str!("../profiles/headless.yml"), include_str!("../profiles/hook.yml")),
+    ),
     ("minimal", include_str!("../profiles/minimal.yml")),
 ];
 
@@ -42,8 +46,19 @@ pub(crate) struct Cli {
 pub(crate) enum Command {
     /// Watch a replayed model fix a small project. Needs no key
     Demo,
+    /// Show what the last turn changed in this directory, as a patch
+    Diff(crate::undo::DiffArgs),
+    /// Take back the last turn that changed files here, and keep your own edits
+    ///
+    /// Again, it takes back the turn before. It exits with 4 if it had to leave something as it is.
+    Undo(crate::undo::UndoArgs),
+    /// Take back the last undo
+    Redo(Layers),
     /// Run the checks and compare the tests with a commit, whoever changed the files
     Verify(Box<crate::verify::VerifyArgs>),
+    /// Give Claude Code, Codex or dsh the gates, snapshots and checks; reads their event on stdin
+    #[command(disable_help_subcommand = true)]
+    Hook(Box<crate::hook::HookArgs>),
     /// Show this project's own settings, and let them count in full until they change
     Trust(crate::trust::TrustArgs),
     /// Check the config, the key, the endpoint and the sandbox, and say how to fix them

@@ -7,10 +7,12 @@ mod app;
 mod cli;
 mod demo;
 mod doctor;
+mod hook;
 mod reload;
 mod sessions;
 mod task;
 mod trust;
+mod undo;
 mod verify;
 
 use std::io::IsTerminal;
@@ -37,6 +39,7 @@ pub fn catalog() -> Catalog {
         local::install,
         models::install,
         ::sessions::install,
+        snapshots::install,
         tools::install,
         ::verify::install,
     ] {
@@ -71,7 +74,11 @@ fn run(cli: Cli, catalog: Catalog, console: &Arc<Console>) -> Result<u8> {
         match cli.command {
             None => task::run(cli.task, catalog, console).await,
             Some(Command::Demo) => demo::run(catalog, console).await,
+            Some(Command::Diff(args)) => undo::diff(args, catalog, console).await,
+            Some(Command::Undo(args)) => undo::undo(args, catalog, console).await,
+            Some(Command::Redo(layers)) => undo::redo(layers, catalog, console).await,
             Some(Command::Verify(args)) => verify::run(*args, catalog, console).await,
+            Some(Command::Hook(args)) => hook::run(*args, catalog, console).await,
             Some(Command::Trust(args)) => trust::run(&args, &catalog, console),
             Some(Command::Doctor(args)) => doctor::run(*args, catalog, console).await,
             Some(Command::Sessions(args)) => sessions::run(args, catalog, console).await,

@@ -33,6 +33,9 @@ pub trait World: Send + Sync {
     /// way is renamed.
     async fn put(&self, policy: &Policy, path: &Path, node: Option<&Node>) -> Outcome<()>;
 
+    /// A new watch, on no folder yet. `None` if this world cannot report changes.
+    fn watch(&self) -> Option<Box<dyn Watch>>;
+
     /// Returns when all that was spawned has ended, detached processes too.
     async fn end_processes(&self);
 
@@ -42,8 +45,7 @@ pub trait World: Send + Sync {
     /// Lines that match a regular expression, ordered by path and line.
     async fn grep(&self, policy: &Policy, search: Search) -> Outcome<Found<Match>>;
 
-    /// Starts a program with empty stdin, no controlling terminal and no secrets in its
-    /// environment.
+    /// Starts a program with no controlling terminal and no secrets in its environment.
     async fn spawn(&self, policy: &Policy, program: Program) -> Outcome<Box<dyn Process>>;
 
     /// Whether `policy` lets a command write at `path`.
@@ -55,6 +57,16 @@ pub trait World: Send + Sync {
 
 impl Service for dyn World {
     const NAME: &str = "world";
+}
+
+/// Says where to look for changes, so that finding them costs what changed.
+pub trait Watch: Send + Sync {
+    /// Watches the entries of one folder, but not theirs. False if its changes could be missed.
+    fn add(&self, folder: &Path) -> bool;
+
+    /// Every path that was made, written, moved, removed or given a new mode since the last call,
+    /// and perhaps others. It never waits. `None` if some were lost.
+    fn changes_since(&self) -> Option<Vec<PathBuf>>;
 }
 
 pub type Outcome<T> = Result<T, WorldError>;
@@ -164,6 +176,8 @@ pub struct Program {
     pub cwd: PathBuf,
     /// Added to the world's own environment.
     pub env: Vec<(String, String)>,
+    /// All that it can read from stdin. It need not read any.
+    pub stdin: Vec<u8>,
 }
 
 /// A running program and all that it starts. What is left of them ends when the world does,

@@ -6,6 +6,8 @@ mod paths;
 mod process;
 mod sandbox;
 mod search;
+#[cfg(target_os = "linux")]
+mod watch;
 mod world;
 
 use std::sync::Arc;

@@ -110,6 +110,13 @@ impl World for Local {
         Ok(entries::put(&path, node)?)
     }
 
+    fn watch(&self) -> Option<Box<dyn kernel::world::Watch>> {
+        #[cfg(target_os = "linux")]
+        return Some(Box::new(crate::watch::Inotify::new()?));
+        #[cfg(not(target_os = "linux"))]
+        None
+    }
+
     async fn end_processes(&self) {
         self.processes.clear().await;
     }

@@ -19,6 +19,7 @@ mod skills;
 mod snapshots;
 mod spill;
 mod tool_names;
+mod undo;
 mod usage;
 mod verdict;
 mod window;
@@ -32,7 +33,9 @@ pub use crate::launch::{Credentials, Launch, Origin, Variable};
 pub use crate::passage::{Passage, Voice};
 pub use crate::project::{PROJECT_FILES, PROJECT_PATCH, project_root};
 pub use crate::recap::Recap;
-pub use crate::receipt::{CheckLine, CheckResult, Checks, Finding, Receipt, Refutation, Topic};
+pub use crate::receipt::{
+    CheckLine, CheckResult, Checks, Finding, Receipt, Refutation, Requirement, Requirements, Topic,
+};
 pub use crate::running::Running;
 pub use crate::sandbox::{Escalation, Sandbox};
 pub use crate::secrets::{KeyName, Masks, held_keys};
@@ -41,6 +44,7 @@ pub use crate::skills::{Skill, SkillSelector, SkillSource, Skills};
 pub use crate::snapshots::{Change, ChangeKind, Snapshot, Snapshots, Work};
 pub use crate::spill::{Spill, SpillFile};
 pub use crate::tool_names::{hook_name, own_name};
+pub use crate::undo::{FilePatch, Left, RecordedStep, Restored, Selection, Undo};
 pub use crate::usage::RequestUsage;
 pub use crate::verdict::Verdict;
 pub use crate::window::{Window, bytes_of};

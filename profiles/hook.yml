@@ -1,0 +1,13 @@
+# For `jackline hook`, on top of `headless`. The host has its own loop, tools and context.
+- { id: session-persistence-jsonl, config: { root: hook-sessions } }
+- { id: budget, disabled: true }
+- { id: repeat-tool-reminder, disabled: true }
+- { id: answer-check, disabled: true }
+- { id: compaction-basic, disabled: true }
+- { id: protected-files, disabled: true }
+- { id: plan-mode, disabled: true }
+- { id: fs-observation-policy, disabled: true }
+- { id: spill-policy, disabled: true }
+- { id: agent-instructions, disabled: true }
+- { id: tool-skill, disabled: true }
+- { id: tools, disabled: true }
