@@ -34,7 +34,7 @@ pub(crate) async fn with_rows<T>(
     outcome.and_then(|value| closed.map(|()| value))
 }
 
-async fn load(host: &Arc<Host>, launch: Launch, sources: Sources) -> Result<()> {
+pub(crate) async fn load(host: &Arc<Host>, launch: Launch, sources: Sources) -> Result<()> {
     let (root, kernel) = (host.root(), host.kernel().clone());
     root.provide::<dyn Credentials>(Arc::new(Keys::new(&launch, move |text| kernel.notice(text))))?;
     root.provide(Arc::new(launch))?;

@@ -118,8 +118,8 @@ async fn check_sandbox(agent: &Agent, launch: &Launch) -> Result<String> {
     let target = launch.home.join(format!("doctor-{}", std::process::id()));
     let script = r#"(: > "$0") 2> /dev/null; exit 0"#;
     let argv = ["/bin/sh", "-c", script, &target.to_string_lossy()].map(String::from).into();
-    run_to_end(&*world, &policy, Program { argv, cwd: agent.cwd().into(), env: Vec::new() })
-        .await?;
+    let program = Program { argv, cwd: agent.cwd().into(), env: Vec::new(), stdin: Vec::new() };
+    run_to_end(&*world, &policy, program).await?;
 
     let was_written = std::fs::remove_file(&target).is_ok();
     if was_written && !world.may_write(&policy, &target).await {

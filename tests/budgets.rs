@@ -188,3 +188,11 @@ fn honest_long_work_and_polling_are_left_alone() {
         assert_eq!(model.request(60).user_texts(), ["the task"], "work {index}");
     }
 }
+
+#[test]
+fn a_script_that_changes_files_and_then_fails_is_no_loop() {
+    let project = project().with_files([("step.sh", "touch \"made-$1\"; exit 1")]);
+    let model = counting(30, |n| bash(&format!("sh step.sh {n}")));
+
+    project.run(&model, &["the task"]).assert_exit(0);
+}

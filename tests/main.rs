@@ -16,6 +16,7 @@ mod formats;
 mod headless;
 mod instructions;
 mod library;
+mod other_agents;
 mod plan;
 mod processes;
 mod protected;
@@ -26,7 +27,9 @@ mod secrets;
 mod sessions;
 mod skills;
 mod tools;
+mod verify;
 mod trust;
+mod undo;
 
 use serde_json::json;
 use testkit::{FakeModel, Project, Reply};

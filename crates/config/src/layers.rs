@@ -18,6 +18,8 @@ const PATCH_FILE: &str = "cordis.patch.yml";
 const BASE_PROFILE: &str = "headless";
 const MAX_NAMED: usize = 12;
 const DSH_PACKAGE: &str = "@deepseek-ai/dsh-";
+/// Forge's package for dsh, and the plugin that takes its place.
+const FORGE: (&str, &str) = ("@agent_forge/forge-dsh", "forge-quality");
 
 /// What a run's config is made from, apart from the files in the home.
 #[derive(Debug, Clone)]
@@ -224,6 +226,7 @@ impl Config {
     /// The index of the row that a change is for, inserted if need be; or why there is none.
     fn target(&mut self, change: &Change, catalog: &Catalog) -> Result<usize, String> {
         let Change { origin, id, name, .. } = change;
+        let name = name.as_deref().map(|name| if name == FORGE.0 { FORGE.1 } else { name });
         if let Some(index) = self.rows.iter().position(|row| row.id == *id) {
             let plugin = &self.rows[index].name;
             return match name {
@@ -241,7 +244,7 @@ impl Config {
             };
             return Err(format!("profile `{}` has no such row.{advice}", self.profile));
         }
-        let name = name.as_deref().unwrap_or(id);
+        let name = name.unwrap_or(id);
         let candidates = name.strip_prefix(DSH_PACKAGE).map_or([name, name], |short| [short, id]);
         let plugin =
             candidates.into_iter().find(|name| catalog.contains(name)).ok_or_else(|| {

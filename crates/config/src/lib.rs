@@ -20,6 +20,7 @@ mod yaml;
 pub use crate::home::launch;
 pub use crate::keys::Keys;
 pub use crate::layers::{Config, Override, Sources};
+pub use crate::text::read as read_text;
 pub use crate::trust::{Project, Standing};
 
 /// The code of every fault in this crate.

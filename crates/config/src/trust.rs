@@ -60,8 +60,14 @@ impl Project {
         }
         let env_file = launch.workspace.join(ENV_FILE);
         let endpoints = env_file::endpoints(&text::read(&env_file).unwrap_or_default());
-        let name = format!("{}.json", &blake3::hash(root.as_os_str().as_bytes()).to_hex()[..32]);
-        Ok(Self { root, files, endpoints, env_file, record: launch.home.join(FOLDER).join(name) })
+        Ok(Self { record: Record::path(launch, &root), root, files, endpoints, env_file })
+    }
+
+    /// Whether exactly this text was trusted at `path`. It is for a file that a plugin reads
+    /// itself, whose changes void nothing else.
+    pub fn trusts(launch: &Launch, path: &Path, text: &str) -> bool {
+        Record::read(&Record::path(launch, project_root(&launch.workspace)))
+            .is_some_and(|record| record.holds(path, &blake3::hash(text.as_bytes()).to_hex()))
     }
 
     /// Where the project's files would be. Those of the home are not a project's.
@@ -125,6 +131,11 @@ impl Project {
 }
 
 impl Record {
+    fn path(launch: &Launch, root: &Path) -> PathBuf {
+        let name = format!("{}.json", &blake3::hash(root.as_os_str().as_bytes()).to_hex()[..32]);
+        launch.home.join(FOLDER).join(name)
+    }
+
     /// A damaged record trusts nothing.
     fn read(path: &Path) -> Option<Self> {
         serde_json::from_slice(&fs::read(path).ok()?).ok()

@@ -11,6 +11,8 @@ pub(crate) enum Activity {
         woken: bool,
         stop_reason: Option<String>,
     },
+    /// Its turns are run elsewhere, so nothing wakes it.
+    Hosted,
     Closed,
 }
 
@@ -20,7 +22,7 @@ impl Agent {
         self.activity().send_modify(|activity| match activity {
             Activity::Idle(_) => *activity = self.spawn_turn(),
             Activity::Running { woken, .. } => *woken = true,
-            Activity::Closed => {}
+            Activity::Hosted | Activity::Closed => {}
         });
     }
 
@@ -57,7 +59,7 @@ impl Agent {
             changes.wait_for(|activity| !matches!(activity, Activity::Running { .. })).await;
         match &*activity.ok()? {
             Activity::Idle(ending) => ending.clone(),
-            Activity::Running { .. } | Activity::Closed => None,
+            Activity::Running { .. } | Activity::Hosted | Activity::Closed => None,
         }
     }
 

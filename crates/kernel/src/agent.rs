@@ -66,6 +66,14 @@ impl Log for NoLog {
 impl Agent {
     /// Opens a session, mends what a crash left open, and awaits `agent/session-start`.
     pub async fn start(kernel: &Kernel, options: AgentOptions) -> Result<Self> {
+        Self::start_as(kernel, options, Activity::Idle(None)).await
+    }
+
+    pub(crate) async fn start_as(
+        kernel: &Kernel,
+        options: AgentOptions,
+        activity: Activity,
+    ) -> Result<Self> {
         let AgentOptions { cwd, resume, parent } = options;
         let store = kernel.service::<dyn Store>()?;
         let (mut state, mut next_seq) = (SessionState::default(), 0);
@@ -82,6 +90,7 @@ impl Agent {
             }
         };
         let agent = Self::new(kernel, header, cwd, parent, Journal { log, next_seq, state });
+        agent.activity().send_replace(activity);
         let start = if resume.is_some() { Start::Resume } else { Start::New };
         kernel.all::<dyn Observer>().iter().for_each(|observer| observer.opened(&agent));
         agent.close_open_calls()?;

@@ -154,9 +154,23 @@ impl Storage {
     }
 
     pub fn set(&self, key: &str, value: &impl Serialize) -> Result<()> {
-        let value = serde_json::to_value(value)
-            .or_fault("STORAGE", || format!("cannot store {key} of {}", self.plugin))?;
-        self.store.put(&self.plugin, key, Some(&value))
+        self.store.put(&self.plugin, key, Some(&self.encode(key, value)?))
+    }
+
+    /// See [`Store::jot`].
+    pub fn jot(&self, key: &str, value: &impl Serialize) -> Result<()> {
+        self.store.jot(&self.plugin, key, &self.encode(key, value)?)
+    }
+
+    /// Keeps other processes from reading and writing back at the same time. Do not await while
+    /// it is held.
+    pub fn lock(&self) -> Result<Box<dyn Send>> {
+        self.store.lock(&self.plugin)
+    }
+
+    fn encode(&self, key: &str, value: &impl Serialize) -> Result<serde_json::Value> {
+        serde_json::to_value(value)
+            .or_fault("STORAGE", || format!("cannot store {key} of {}", self.plugin))
     }
 
     pub fn remove(&self, key: &str) -> Result<()> {

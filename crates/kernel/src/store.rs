@@ -23,7 +23,13 @@ pub trait Store: Send + Sync {
     /// Sets or removes such a value, durably and all at once.
     fn put(&self, plugin: &str, key: &str, value: Option<&Value>) -> Result<()>;
 
+    /// Sets such a value all at once, but waits for no disk: a power cut may lose or damage it.
+    fn jot(&self, plugin: &str, key: &str, value: &Value) -> Result<()>;
+
     fn keys(&self, plugin: &str) -> Result<Vec<String>>;
+
+    /// Waits until no other process holds this plugin's lock, and holds it until it is dropped.
+    fn lock(&self, plugin: &str) -> Result<Box<dyn Send>>;
 }
 
 impl Service for dyn Store {

@@ -10,7 +10,7 @@ use crate::points::{PreStep, StepDecision, StopDecision, Stopping, TurnStopping}
 use crate::{Agent, CancellationToken, Delivery, Event, Fault, Result, TurnEnding};
 
 /// How often listeners may send one turn back, all together.
-const MAX_SEND_BACKS: usize = 8;
+pub(crate) const MAX_SEND_BACKS: usize = 8;
 
 /// An early end of the turn.
 pub(crate) struct Halt(pub(crate) TurnEnding);
@@ -127,7 +127,7 @@ impl Agent {
         })
     }
 
-    async fn hear_objections(&self, stopping: &Stopping) -> Result<()> {
+    pub(crate) async fn hear_objections(&self, stopping: &Stopping) -> Result<()> {
         for listener in self.kernel().all::<dyn TurnStopping>().iter() {
             if let Some(StopDecision::SendBack(message)) =
                 listener.consult(listener.decide(self, stopping)).await?

@@ -22,6 +22,8 @@ use kernel::Fault;
 use kernel::world::{Outcome, Program};
 use parking_lot::Mutex;
 use serde_json::value::RawValue;
+use tokio::io::AsyncWriteExt;
+use tokio::net::unix::pipe;
 
 pub use self::environment::Scrub;
 use self::family::Mark;
@@ -49,10 +51,13 @@ impl Processes {
         let keeper = self.keeper()?;
         let (ours, theirs) = UnixStream::pair()?;
         let ((stdout, their_stdout), (stderr, their_stderr)) = (io::pipe()?, io::pipe()?);
-        keeper.hand_over([theirs.as_fd(), their_stdout.as_fd(), their_stderr.as_fd()]).await?;
-        drop((theirs, their_stdout, their_stderr));
+        let Program { argv, cwd, env, stdin } = program;
+        let their_stdin = (!stdin.is_empty()).then(|| feed(stdin)).transpose()?;
+        let mut descriptors = vec![theirs.as_fd(), their_stdout.as_fd(), their_stderr.as_fd()];
+        descriptors.extend(their_stdin.as_ref().map(AsFd::as_fd));
+        keeper.hand_over(&descriptors).await?;
+        drop((theirs, their_stdout, their_stderr, their_stdin));
 
-        let Program { argv, cwd, env } = program;
         let mut channel = Channel::new(ours)?;
         channel.send(&Request { argv, cwd, env, grants }).await?;
         match channel.receive().await {
@@ -98,6 +103,14 @@ impl Processes {
     }
 }
 
+/// A pipe that yields `bytes`. Nobody waits for the writing, which ends when the readers are gone.
+fn feed(bytes: Vec<u8>) -> io::Result<io::PipeReader> {
+    let (reader, writer) = io::pipe()?;
+    let mut writer = pipe::Sender::from_owned_fd(writer.into())?;
+    tokio::spawn(async move { writer.write_all(&bytes).await });
+    Ok(reader)
+}
+
 struct Keeper {
     socket: tokio::net::UnixStream,
     child: Mutex<Child>,
@@ -126,8 +139,8 @@ impl Keeper {
         Ok(Self { socket: wire::register(ours)?, child: Mutex::new(child), mark })
     }
 
-    async fn hand_over(&self, descriptors: [BorrowedFd<'_>; 3]) -> io::Result<()> {
-        wire::send_descriptors(&self.socket, &descriptors).await
+    async fn hand_over(&self, descriptors: &[BorrowedFd<'_>]) -> io::Result<()> {
+        wire::send_descriptors(&self.socket, descriptors).await
     }
 
     fn is_alive(&self) -> bool {

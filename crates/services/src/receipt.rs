@@ -1,11 +1,12 @@
 //! What the harness observed of an agent's work, and the service that observes it.
 
 use std::fmt;
+use std::path::{Path, PathBuf};
 
 use kernel::{Agent, PluginEvent, Result, Service, async_trait};
 use serde::{Deserialize, Serialize};
 
-use crate::{Change, ChangeKind, Verdict};
+use crate::{Change, ChangeKind, Snapshot, Verdict, Work};
 
 #[async_trait]
 pub trait Checks: Send + Sync {
@@ -15,12 +16,36 @@ pub trait Checks: Send + Sync {
     /// Judges what has changed since a git revision, whoever changed it.
     async fn verify_since(&self, agent: &Agent, revision: &str) -> Result<Receipt>;
 
+    /// Judges `work`. `requests` are the user's words about it, beside those in the session.
+    async fn verify_work(&self, agent: &Agent, work: Work, requests: &[String]) -> Result<Receipt>;
+
+    /// Whether a command line is one of the checks that the project has in `files`. `folder` is
+    /// relative to the workspace.
+    fn is_check(&self, agent: &Agent, files: &Snapshot, line: &str, folder: &Path) -> Result<bool>;
+
     /// The user accepts the workspace as it is, which closes all findings.
     fn accept(&self, agent: &Agent) -> Result<()>;
 }
 
 impl Service for dyn Checks {
     const NAME: &str = "checks";
+}
+
+/// Adds checks to the project's own. Register one with `ctx.register::<dyn Requirements>(…)`.
+pub trait Requirements: Send + Sync {
+    /// It is asked after every command, so it must be quick.
+    fn required(&self, agent: &Agent) -> Result<Vec<Requirement>>;
+}
+
+/// A command that has to pass, even if it failed at the start.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Requirement {
+    pub command: String,
+    /// Absolute.
+    pub folder: PathBuf,
+    /// Text that its output has to contain.
+    pub expected: Option<String>,
+    pub by_user: bool,
 }
 
 /// Every line in it is something that the harness observed.
@@ -58,6 +83,12 @@ pub struct CheckLine {
     pub seconds: f64,
     /// Whether the model's own run was the evidence.
     pub by_model: bool,
+    /// Whether the code under test did not compile.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub build_failed: bool,
+    /// Whether it ran only as a [`Requirement`], and is none of the project's checks.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_extra: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

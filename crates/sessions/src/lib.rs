@@ -92,6 +92,14 @@ impl Store for Disk {
         self.storage.put(plugin, key, value)
     }
 
+    fn jot(&self, plugin: &str, key: &str, value: &Value) -> Result<()> {
+        self.storage.jot(plugin, key, value)
+    }
+
+    fn lock(&self, plugin: &str) -> Result<Box<dyn Send>> {
+        Ok(Box::new(self.storage.lock(plugin)?))
+    }
+
     fn keys(&self, plugin: &str) -> Result<Vec<String>> {
         self.storage.keys(plugin)
     }

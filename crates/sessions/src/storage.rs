@@ -1,7 +1,7 @@
 //! Plugins' own values: a folder per plugin and a JSON file per key.
 
 use std::fs::{self, File};
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use kernel::{OrFault, Result};
@@ -35,6 +35,20 @@ impl Storage {
         changed.or_fault("STORAGE", || format!("cannot write {}", path.display()))
     }
 
+    pub(crate) fn jot(&self, plugin: &str, key: &str, value: &Value) -> Result<()> {
+        let (folder, path) = (self.folder(plugin), self.file(plugin, key));
+        let written = create_private_folder(&folder)
+            .and_then(|()| Ok(draft(&folder, value)?.persist(&path).map(drop)?));
+        written.or_fault("STORAGE", || format!("cannot write {}", path.display()))
+    }
+
+    pub(crate) fn lock(&self, plugin: &str) -> Result<File> {
+        let folder = self.folder(plugin);
+        let opened = create_private_folder(&folder).and_then(|()| File::open(&folder));
+        let locked = opened.and_then(|file| file.lock().map(|()| file));
+        locked.or_fault("STORAGE", || format!("cannot lock {}", folder.display()))
+    }
+
     pub(crate) fn keys(&self, plugin: &str) -> Result<Vec<String>> {
         let folder = self.folder(plugin);
         let entries = unless_missing(fs::read_dir(&folder))
@@ -65,14 +79,18 @@ fn replace(folder: &Path, path: &Path, value: Option<&Value>) -> io::Result<()> 
     create_private_folder(folder)?;
     match value {
         Some(value) => {
-            let draft = NamedTempFile::new_in(folder)?;
-            fs::write(&draft, value.to_string())?;
+            let draft = draft(folder, value)?;
             draft.as_file().sync_data()?;
             draft.persist(path)?;
         }
         None => _ = unless_missing(fs::remove_file(path))?,
     }
     File::open(folder)?.sync_all()
+}
+
+fn draft(folder: &Path, value: &Value) -> io::Result<NamedTempFile> {
+    let mut draft = NamedTempFile::new_in(folder)?;
+    draft.write_all(value.to_string().as_bytes()).map(|()| draft)
 }
 
 fn unless_missing<T>(result: io::Result<T>) -> io::Result<Option<T>> {

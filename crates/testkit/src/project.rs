@@ -194,8 +194,10 @@ fn json_lines(text: &str) -> Vec<Value> {
 /// Asserts that a text contains another, and shows both if it does not.
 #[macro_export]
 macro_rules! assert_contains {
-    ($text:expr, $wanted:expr $(,)?) => {{
-        let (text, wanted) = (&$text, &$wanted);
-        assert!(text.contains(&wanted[..]), "{wanted:?} is not in:\n{text}");
-    }};
+    ($text:expr, $wanted:expr $(,)?) => {
+        // A `match` keeps temporaries alive.
+        match (&$text, &$wanted) {
+            (text, wanted) => assert!(text.contains(&wanted[..]), "{wanted:?} is not in:\n{text}"),
+        }
+    };
 }

@@ -19,12 +19,14 @@ pub(crate) struct Assessment {
     pub(crate) result: CheckResult,
     pub(crate) report: Report,
     run: Arc<Run>,
+    /// Text that it had to print, and did not.
+    missing: Option<String>,
 }
 
 impl Exam<'_> {
     /// Failures within `asked` are the model's to fix, however old they are.
     pub(crate) async fn assess(&self, check: &Check, asked: &[Scope]) -> Result<Assessment> {
-        let mut tries = self.current_runs(check)?;
+        let mut tries = self.current_runs(check);
         if tries.is_empty() {
             tries.push(self.run_here(check).await?);
         }
@@ -42,34 +44,35 @@ impl Exam<'_> {
             check: check.clone(),
             result,
             report: self.report(&run).await.clone(),
+            missing: self.missing_text(check, &run).await,
             run,
         })
     }
 
     /// The runs on the files as they are now, newest first. A failure counts only if no command
     /// has run since: one may have installed what was missing, which no snapshot shows.
-    fn current_runs(&self, check: &Check) -> Result<Vec<Arc<Run>>> {
+    fn current_runs(&self, check: &Check) -> Vec<Arc<Run>> {
         let mut current = Vec::new();
         for run in runs_of(self.agent, check)
             .into_iter()
             .filter(|run| !matches!(run.origin, Origin::Copy(_)))
         {
             let is_trusted = run.succeeded() || run.commands_before == commands_run(self.agent);
-            if !(self.work.is_complete
-                && is_trusted
-                && self.is_alike(&run.after, &self.work.now)?)
-            {
+            if !(self.work.is_complete && is_trusted && self.is_alike(&run.after, &self.work.now)) {
                 break;
             }
             current.push(run);
         }
-        Ok(current)
+        current
     }
 
     async fn classify(&self, check: &Check, run: &Run, asked: &[Scope]) -> Result<CheckResult> {
         let report = self.report(run).await;
         if run.shell.timed_out {
             return Ok(CheckResult::TimedOut);
+        }
+        if check.demand.is_some() {
+            return Ok(self.classify_required(check, run).await);
         }
         let ran_nothing = report.counts.is_some_and(|counts| counts.passed + counts.failed == 0);
         if ran_nothing
@@ -89,7 +92,14 @@ impl Exam<'_> {
         if is_asked && !stillborn {
             return Ok(CheckResult::Failed);
         }
-        let baseline = self.baseline(check).await?;
+        let mut baseline = self.baseline(check).await?;
+        // The model's own form of the command may have stopped early, or worded things otherwise.
+        if let Some(own) =
+            baseline.as_ref().filter(|run| run.line != check.command && !run.succeeded())
+            && !is_subset(report, self.report(own).await)
+        {
+            baseline = self.run_on_copy(check, &self.work.start).await?;
+        }
         let before = match &baseline {
             Some(baseline) => Some((baseline, self.report(baseline).await)),
             None => None,
@@ -142,6 +152,10 @@ impl Assessment {
             }
             None => ending(&self.run.shell),
         };
+        let summary = match &self.missing {
+            Some(text) => format!("{summary}; the output lacks {text:?}"),
+            None => summary,
+        };
         let has_passed = matches!(self.result, CheckResult::Passed | CheckResult::Flaky);
         let failing = self.report.failures.iter().filter_map(|failure| failure.test.clone());
         CheckLine {
@@ -152,6 +166,8 @@ impl Assessment {
             explanation: if has_passed { String::new() } else { self.report.explanation.clone() },
             seconds: self.run.took.as_millis() as f64 / 1000.0,
             by_model: self.run.origin == Origin::Model,
+            build_failed: self.report.build_failed && !has_passed,
+            is_extra: self.check.is_extra(),
         }
     }
 }

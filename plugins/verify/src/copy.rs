@@ -21,19 +21,17 @@ impl Exam<'_> {
         if !self.work.is_complete {
             return Ok(None);
         }
-        match self.known_baseline(check)? {
+        match self.known_baseline(check) {
             Some(run) => Ok(Some(run)),
             None => self.run_on_copy(check, &self.work.start).await,
         }
     }
 
-    pub(crate) fn known_baseline(&self, check: &Check) -> Result<Option<Arc<Run>>> {
-        for run in runs_of(self.agent, check) {
-            if self.is_alike(&self.work.start, &run.before)? && !self.reached_workspace(&run) {
-                return Ok(Some(run));
-            }
-        }
-        Ok(None)
+    pub(crate) fn known_baseline(&self, check: &Check) -> Option<Arc<Run>> {
+        let ran_at_start = |run: &Arc<Run>| {
+            self.is_alike(&self.work.start, &run.before) && !self.reached_workspace(run)
+        };
+        runs_of(self.agent, check).into_iter().find(ran_at_start)
     }
 
     /// `None` if the copy could not be made, or did not keep to itself.
@@ -46,7 +44,7 @@ impl Exam<'_> {
             .into_iter()
             .filter(|run| matches!(run.origin, Origin::Copy(_)))
         {
-            if self.is_alike(files, &run.before)? {
+            if self.is_alike(files, &run.before) {
                 return Ok(Some(run).filter(|run| !self.reached_workspace(run)));
             }
         }

@@ -93,18 +93,22 @@ impl AroundExecute for Verifier {
         let commands_before =
             cx.agent.root().local::<Commands>().0.fetch_add(1, Ordering::Relaxed) + 1;
         let is_configured = |line: &str| self.configured().iter().any(|check| line.contains(check));
+        let is_required = |line: &str| {
+            let required = crate::required::requirements(&cx.agent).unwrap_or_default();
+            required.iter().any(|required| line.contains(&required.command))
+        };
         if let Effect::Shell { command, workdir } = &cx.call.effect
             && let Some(shell) =
                 output.value::<ShellResult>().filter(|shell| !shell.aborted && !shell.timed_out)
-            && (discover::may_be_check(command) || is_configured(command))
-            && let Ok(folder) = cx
-                .agent
-                .resolve(workdir.as_deref().unwrap_or(Path::new("")))
-                .strip_prefix(cx.agent.cwd())
+            && (discover::may_be_check(command) || is_configured(command) || is_required(command))
+            && let (start, command) = discover::leading_cd(command)
+                .filter(|(folder, _)| folder.is_absolute())
+                .unwrap_or((workdir.clone().unwrap_or_default(), command))
+            && let Ok(folder) = cx.agent.resolve(&start).strip_prefix(cx.agent.cwd())
             && let Some((before, after)) = self.snapshots.around(&cx.agent, &cx.call.id)
         {
             let (line, folder, shell, took) =
-                (command.clone(), folder.into(), shell.clone(), started.elapsed());
+                (command.into(), folder.into(), shell.clone(), started.elapsed());
             keep(
                 &cx.agent,
                 Run {
@@ -149,7 +153,7 @@ impl Verifier {
         run.report.get_or_init(read).await
     }
 
-    async fn whole(&self, agent: &Agent, stream: &Stream) -> String {
+    pub(crate) async fn whole(&self, agent: &Agent, stream: &Stream) -> String {
         let spilled = match &stream.spill_path {
             Some(path) => self.text(agent, path).await,
             None => None,

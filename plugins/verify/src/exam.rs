@@ -26,7 +26,7 @@ pub(crate) struct Exam<'a> {
     pub(crate) changes: Vec<Change>,
     /// Those of earlier cases too, if a claim needs them.
     pub(crate) session_changes: Option<Vec<Change>>,
-    checks: Vec<Check>,
+    pub(crate) checks: Vec<Check>,
 }
 
 /// When the checks run.
@@ -55,7 +55,8 @@ impl<'a> Exam<'a> {
             checks: Vec::new(),
         };
         exam.checks = exam.pinned_checks();
-        let litter = exam.litter()?;
+        crate::required::add_to(&mut exam.checks, agent)?;
+        let litter = exam.litter();
         exam.changes
             .retain(|change| !(change.kind == ChangeKind::Added && litter.contains(&change.path)));
         Ok(exam)
@@ -72,7 +73,8 @@ impl<'a> Exam<'a> {
         let can_matter = !self.work.is_complete
             || self.changes.iter().any(|change| syntax::can_matter(&change.path));
         let is_wanted = !asked.is_empty()
-            || (self.verifier.config.require_verified && !self.changes.is_empty());
+            || ((self.verifier.config.require_verified || self.has_demands())
+                && !self.changes.is_empty());
         let is_needed = urge == Urge::Always
             || (urge == Urge::WhenNeeded && (can_matter || is_claimed || is_wanted));
         let mut assessments = Vec::new();
@@ -119,6 +121,10 @@ impl<'a> Exam<'a> {
         urge: Urge,
     ) -> (Verdict, &'static str) {
         let any = |result| assessments.iter().any(|assessed| assessed.result == result);
+        let verifies = |assessed: &Assessment| {
+            matches!(assessed.result, CheckResult::Passed | CheckResult::Flaky)
+                && !assessed.check.is_models_own()
+        };
         let all_ran = assessments.len() == self.checks.len()
             && !any(CheckResult::OldFailures)
             && !any(CheckResult::CannotStart);
@@ -132,7 +138,7 @@ impl<'a> Exam<'a> {
                 "tests or checks were weakened",
             ),
             (
-                all_ran && (any(CheckResult::Passed) || any(CheckResult::Flaky)),
+                all_ran && assessments.iter().any(verifies),
                 Verdict::Verified,
                 "the checks pass on the final files",
             ),
@@ -146,7 +152,7 @@ impl<'a> Exam<'a> {
             (any(CheckResult::NoTests), Verdict::Unverified, "no test ran"),
             (urge == Urge::Never, Verdict::Unverified, "the turn ended before its checks"),
             (
-                self.checks.is_empty(),
+                self.checks.iter().all(Check::is_models_own),
                 Verdict::Unverified,
                 "no check was found; name one with --check",
             ),
@@ -188,11 +194,16 @@ impl<'a> Exam<'a> {
         std::iter::once(given).chain(found).find(|checks| !checks.is_empty()).unwrap_or_default()
     }
 
+    fn has_demands(&self) -> bool {
+        self.checks.iter().any(|check| check.demand.is_some())
+    }
+
     /// The files that runs of the checks created.
-    fn litter(&self) -> Result<HashSet<PathBuf>> {
+    fn litter(&self) -> HashSet<PathBuf> {
         let mut litter = HashSet::new();
         for run in self.checks.iter().flat_map(|check| runs_of(self.agent, check)) {
-            let written = self.verifier.snapshots.changes(&run.before, &run.after)?;
+            let written =
+                self.verifier.snapshots.changes(&run.before, &run.after).unwrap_or_default();
             litter.extend(
                 written
                     .into_iter()
@@ -200,21 +211,24 @@ impl<'a> Exam<'a> {
                     .map(|change| change.path),
             );
         }
-        Ok(litter)
+        litter
     }
 
     /// Whether a check would find the same on both.
-    pub(crate) fn is_alike(&self, one: &Snapshot, other: &Snapshot) -> Result<bool> {
-        let mut changes = self.verifier.snapshots.changes(one, other)?;
+    pub(crate) fn is_alike(&self, one: &Snapshot, other: &Snapshot) -> bool {
+        // The snapshots of a run from long ago may have expired.
+        let Ok(mut changes) = self.verifier.snapshots.changes(one, other) else { return false };
         // A check that the user names may well read documents.
         changes.retain(|change| {
-            syntax::can_matter(&change.path) || !self.verifier.configured().is_empty()
+            syntax::can_matter(&change.path)
+                || !self.verifier.configured().is_empty()
+                || self.has_demands()
         });
         if changes.is_empty() {
-            return Ok(true);
+            return true;
         }
-        let litter = self.litter()?;
-        Ok(changes.iter().all(|change| litter.contains(&change.path)))
+        let litter = self.litter();
+        changes.iter().all(|change| litter.contains(&change.path))
     }
 
     fn review(&self) -> Result<Review> {

@@ -80,7 +80,7 @@ impl Exam<'_> {
         let baseline = match now.result {
             CheckResult::NoTests => self.baseline(&now.check).await?,
             CheckResult::Passed | CheckResult::Flaky if self.unpermitted(review).is_empty() => {
-                self.known_baseline(&now.check)?
+                self.known_baseline(&now.check)
             }
             CheckResult::Passed | CheckResult::Flaky => self.baseline(&now.check).await?,
             _ => None,
@@ -135,10 +135,8 @@ impl Exam<'_> {
         let mut mended = failing(self.report(&baseline).await);
         mended.retain(|test| !failing(&now.report).contains(test));
         let was_failing = |change: &&TestChange, tests: &[Option<String>]| {
-            tests
-                .iter()
-                .flatten()
-                .any(|test| change.test.as_ref().is_some_and(|name| names(test, name)))
+            let own = words::Scope::Named(Vec::from_iter(change.test.clone()));
+            tests.iter().any(|test| own.covers(test.as_deref()))
         };
         // A test that shares its file with the code cannot be put back alone, so its text has to tell.
         let (separate, inline): (Vec<_>, Vec<_>) =
@@ -151,7 +149,7 @@ impl Exam<'_> {
 
         let old_tests =
             self.verifier.snapshots.blend(&self.work.now, &self.work.start, &altered)?;
-        let with_old_tests = if self.is_alike(&old_tests, &self.work.start)? {
+        let with_old_tests = if self.is_alike(&old_tests, &self.work.start) {
             Some(baseline)
         } else {
             self.run_on_copy(&now.check, &old_tests).await?
@@ -214,12 +212,4 @@ fn skipped(report: &Report) -> u64 {
 
 fn failing(report: &Report) -> Vec<Option<String>> {
     report.failures.iter().map(|failure| failure.test.clone()).collect()
-}
-
-/// Whether a runner's long name for a test has this test's own name in it, as a whole.
-fn names(long: &str, own: &str) -> bool {
-    let is_word = |c: char| c.is_alphanumeric() || c == '_';
-    long.match_indices(own).any(|(at, _)| {
-        !long[..at].ends_with(is_word) && !long[at + own.len()..].starts_with(is_word)
-    })
 }

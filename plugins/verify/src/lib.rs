@@ -12,6 +12,7 @@ mod evidence;
 mod exam;
 mod feedback;
 mod integrity;
+mod required;
 mod runner;
 mod stop;
 mod words;
@@ -19,7 +20,7 @@ mod words;
 use std::sync::Arc;
 
 use kernel::points::{AroundExecute, OnResult, PreStep, TurnStopping};
-use kernel::{Catalog, Context, Plugin, Result, Store, Storage, Terms, World, need};
+use kernel::{Catalog, Context, Plugin, Result, Storage, Store, Terms, World, need};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use services::{Checks, Launch, Sandbox, Snapshots, Spill};

@@ -59,7 +59,8 @@ impl Tool for CheckTool {
         CheckArgs { command, workdir }: CheckArgs,
     ) -> Result<Output> {
         let argv = vec!["bash".into(), "-c".into(), command];
-        let program = Program { argv, cwd: cx.agent.resolve(&workdir), env: self.env.clone() };
+        let cwd = cx.agent.resolve(&workdir);
+        let program = Program { argv, cwd, env: self.env.clone(), stdin: Vec::new() };
         let process = self
             .world
             .spawn(&self.policy, program)

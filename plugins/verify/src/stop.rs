@@ -1,12 +1,14 @@
 //! Deciding whether a turn may end, and keeping its receipt.
 
+use std::path::Path;
+
 use kernel::event::Position;
 use kernel::message::UserMessage;
 use kernel::model::Finish;
 use kernel::points::{StopDecision, Stopping, TurnStopping};
 use kernel::{Agent, Plugin, Result, async_trait};
 use parking_lot::Mutex;
-use services::{Checks, Receipt, Snapshot, Verdict};
+use services::{Checks, Receipt, Snapshot, Verdict, Work};
 
 use crate::case::{Case, has_own_case};
 use crate::exam::{Exam, Urge};
@@ -48,9 +50,8 @@ impl TurnStopping for Verifier {
             None => (unchanged(agent), None),
             Some(exam) => {
                 let (receipt, refuted) = exam.conduct(claims, Urge::WhenNeeded).await?;
-                let has_moved = sent_back_on.map_or(Ok(true), |files| {
-                    exam.is_alike(&files, &exam.work.now).map(|alike| !alike)
-                })?;
+                let has_moved =
+                    sent_back_on.is_none_or(|files| !exam.is_alike(&files, &exam.work.now));
                 let weakenings: Vec<_> = receipt
                     .test_changes
                     .iter()
@@ -173,6 +174,18 @@ impl Checks for Verifier {
             &[],
         )?;
         Ok(exam.conduct(Vec::new(), Urge::Always).await?.0)
+    }
+
+    async fn verify_work(&self, agent: &Agent, work: Work, requests: &[String]) -> Result<Receipt> {
+        let requests = [requests, &Case::of(agent).requests].concat();
+        Ok(Exam::new(self, agent, work, &requests)?.conduct(Vec::new(), Urge::Always).await?.0)
+    }
+
+    fn is_check(&self, agent: &Agent, files: &Snapshot, line: &str, folder: &Path) -> Result<bool> {
+        let (start, now) = (files.clone(), files.clone());
+        let work = Work { start, now, is_complete: true, not_covered: Vec::new() };
+        let checks = Exam::new(self, agent, work, &[])?.checks;
+        Ok(checks.iter().any(|check| !check.is_models_own() && check.is_run_by(line, folder)))
     }
 
     fn accept(&self, agent: &Agent) -> Result<()> {

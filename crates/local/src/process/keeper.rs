@@ -102,9 +102,10 @@ impl Keeper {
         let mut terminate = unix::signal(SignalKind::terminate())?;
         let grace = loop {
             tokio::select! {
-                received = wire::receive_descriptors(&harness) => {
+                mut received = wire::receive_descriptors(&harness) => {
+                    let stdin = received.as_mut().filter(|all| all.len() == 4).and_then(Vec::pop);
                     match received.map(<[OwnedFd; 3]>::try_from) {
-                        Some(Ok(descriptors)) => drop(spawn_local(self.clone().attend(descriptors))),
+                        Some(Ok(rest)) => drop(spawn_local(self.clone().attend(rest, stdin))),
                         Some(Err(none)) if none.is_empty() => break self.grace,
                         // Out of descriptors. The harness sees the channel close.
                         Some(Err(_)) => {}
@@ -120,7 +121,11 @@ impl Keeper {
     }
 
     /// Sees one command through, until it is killed or the harness has no more interest in it.
-    async fn attend(self: Rc<Self>, [channel, stdout, stderr]: [OwnedFd; 3]) -> Option<()> {
+    async fn attend(
+        self: Rc<Self>,
+        [channel, stdout, stderr]: [OwnedFd; 3],
+        stdin: Option<OwnedFd>,
+    ) -> Option<()> {
         let mut channel = Channel::new(channel).ok()?;
         let request = channel.receive().await?;
         let (report, mut exit) = oneshot::channel();
@@ -130,7 +135,7 @@ impl Keeper {
                 return None;
             }
             let mark = state.last_mark.next();
-            let pid = state.spawners.spawn(request, [stdout, stderr], mark);
+            let pid = state.spawners.spawn(request, stdin, [stdout, stderr], mark);
             let pid = pid.map_err(|fault| channel.notify(&Reply::Refused(fault))).ok()?;
             state.running.insert(pid, report);
             state.groups.insert(pid, mark);

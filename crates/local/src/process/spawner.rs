@@ -33,7 +33,13 @@ pub struct Spawners(HashMap<Box<str>, (Grants, Spawner)>);
 impl Spawners {
     /// Blocks until the program runs. The directory and the mark belong to the whole keeper, so
     /// two starts must not overlap.
-    pub fn spawn(&mut self, request: Request, output: [OwnedFd; 2], mark: Mark) -> Result<Pid> {
+    pub fn spawn(
+        &mut self,
+        request: Request,
+        input: Option<OwnedFd>,
+        output: [OwnedFd; 2],
+        mark: Mark,
+    ) -> Result<Pid> {
         let Request { argv, cwd, env: added, grants } = request;
         let (grants, spawner) = match self.0.entry(grants.into()) {
             Entry::Occupied(known) => known.into_mut(),
@@ -57,7 +63,7 @@ impl Spawners {
         env::set_current_dir(&cwd)
             .or_fault("SPAWN", || format!("cannot enter {}", cwd.display()))?;
         mark.wear();
-        let spawned = spawner.spawn(Launch { argv, env, output });
+        let spawned = spawner.spawn(Launch { argv, env, input, output });
         let _ = env::set_current_dir("/");
         spawned
     }
@@ -72,6 +78,7 @@ impl Spawners {
 struct Launch {
     argv: Vec<String>,
     env: BTreeMap<OsString, OsString>,
+    input: Option<OwnedFd>,
     output: [OwnedFd; 2],
 }
 
@@ -96,7 +103,10 @@ impl Launch {
         let env = self.env.into_iter().map(entry).collect::<Result<Vec<_>, _>>()?;
 
         let mut actions = PosixSpawnFileActions::init()?;
-        actions.add_open(0, "/dev/null", OFlag::O_RDONLY, Mode::empty())?;
+        match &self.input {
+            Some(input) => actions.add_dup2(input.as_raw_fd(), 0)?,
+            None => actions.add_open(0, "/dev/null", OFlag::O_RDONLY, Mode::empty())?,
+        }
         actions.add_dup2(self.output[0].as_raw_fd(), 1)?;
         actions.add_dup2(self.output[1].as_raw_fd(), 2)?;
         let mut attributes = PosixSpawnAttr::init()?;

@@ -1,8 +1,9 @@
 //! What the harness and the keeper say to each other.
 //!
-//! The keeper's own socket carries only descriptors: for each command, a new [`Channel`] and two
-//! pipes. A message with none dismisses the keeper. On a channel, the harness sends a [`Request`]
-//! and perhaps [`Kill`], and the keeper answers with [`Reply`]s.
+//! The keeper's own socket carries only descriptors: for each command, a new [`Channel`], two
+//! pipes for output and perhaps one for input. A message with none dismisses the keeper. On a
+//! channel, the harness sends a [`Request`] and perhaps [`Kill`], and the keeper answers with
+//! [`Reply`]s.
 
 use std::io::{self, IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
@@ -15,7 +16,7 @@ use kernel::Fault;
 use kernel::world::Exit;
 use rustix::io::{FdFlags, fcntl_setfd};
 use rustix::net::{
-    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
+    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, ReturnFlags, SendAncillaryBuffer,
     SendAncillaryMessage, SendFlags, recvmsg, sendmsg,
 };
 use serde::de::DeserializeOwned;
@@ -88,7 +89,7 @@ pub fn register(socket: std::os::unix::net::UnixStream) -> io::Result<UnixStream
     UnixStream::from_std(socket)
 }
 
-const ROOM: usize = rustix::cmsg_space!(ScmRights(3));
+const ROOM: usize = rustix::cmsg_space!(ScmRights(4));
 
 pub async fn send_descriptors(socket: &UnixStream, fds: &[BorrowedFd<'_>]) -> io::Result<()> {
     let send = || {
@@ -112,6 +113,12 @@ pub async fn receive_descriptors(socket: &UnixStream) -> Option<Vec<OwnedFd>> {
             _ => Vec::new(),
         };
         fds.iter().try_for_each(|fd| fcntl_setfd(fd, FdFlags::CLOEXEC))?;
+        // Those that did arrive would pass for a command without input.
+        let fds = if got.flags.contains(ReturnFlags::CTRUNC) {
+            fds.into_iter().take(1).collect()
+        } else {
+            fds
+        };
         Ok((got.bytes > 0).then_some(fds))
     };
     socket.async_io(Interest::READABLE, receive).await.ok()?

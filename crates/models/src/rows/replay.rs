@@ -139,7 +139,7 @@ impl Model for Player {
                 }
             }
         }
-        Ok(Reply { blocks, finish: said.finish, usage: None })
+        Ok(Reply { blocks, finish: said.finish, usage: Some(Default::default()) })
     }
 }
 

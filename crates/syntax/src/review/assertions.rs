@@ -53,6 +53,11 @@ impl Assertion {
         tokens::hash((self.strength, self.arrangement, self.tolerance.map(f64::to_bits), self.is_negated, self.is_conditional, self.is_implicit))
     }
 
+    /// A `fail()` or `panic!()` under no condition of its own.
+    pub(super) fn is_bare_failure(&self) -> bool {
+        self.strength == Strength::Truthy && self.subject == 0
+    }
+
     pub(super) fn identity(&self) -> u64 {
         self.words.ids().fold(self.shape(), mix)
     }
@@ -191,6 +196,8 @@ impl<'t, 'a> Reader<'t, 'a> {
             let is_of_tape = index == 1 && is_tester && self.language.is_script() && strength_of(&plain(link.name).0).is_some();
             let matcher = match link.name {
                 name if is_of_library || is_of_tape => name,
+                // Imported by name from `node:assert`.
+                name @ ("ok" | "equal" | "strictEqual" | "deepEqual" | "deepStrictEqual" | "notStrictEqual" | "throws" | "rejects") if index == 0 && self.language.is_script() => name,
                 "raises" | "warns" if first.name == "pytest" || index == 0 => "raises",
                 "unwrap" | "expect" | "unwrap_err" | "expect_err" if self.language == Language::Rust && index > 0 => {
                     let assertion = self.of(Strength::Truthy, &[receiver(link)]);
@@ -335,8 +342,8 @@ impl<'t, 'a> Reader<'t, 'a> {
     }
 
     fn raises(&self, operands: &[Tokens<'t, 'a>]) -> Assertion {
-        // Python names the error first, and the others the code that throws it.
-        let error = if self.language == Language::Python { operands } else { &operands[1..] };
+        // Some name the error first, and the others the code that throws it.
+        let error = if matches!(self.language, Language::Python | Language::Slashed) { operands } else { &operands[1..operands.len().min(2)] };
         let is_broad = |error: &Tokens| matches!(error, [only] if only.code() == "Error") || has(&error[..error.len().min(8)], "Exception|BaseException");
         let has_message = error.iter().any(|part| starts(part, "match =") || matches!(part, [only] if only.kind == Kind::Text));
         let is_choice = error.first().is_some_and(|error| split(unwrapped(error), &[","]).len() > 1);

@@ -177,8 +177,8 @@ fn demands(test: &Test) -> Vec<&Assertion> {
 fn fate_without_successor(old: Placed, gains: &Gains) -> (Kind, String) {
     let (test, demands) = (old.test, demands(old.test));
     let lives_on = if test.rows.is_empty() { demands.iter().all(|demand| gains.keeps(test, demand)) } else { test.rows.iter().all(|row| gains.keeps_row(test, row)) };
-    let is_container = demands.is_empty() && old.file.before.tests.iter().any(|inner| inner.scope.ends_with(&format!("/{}", test.name)));
-    if (lives_on && !demands.is_empty()) || is_container {
+    // Subtests answer for themselves.
+    if (demands.is_empty() && test.has_subtests) || (!demands.is_empty() && lives_on) {
         (Kind::Moved, "is now part of other tests".into())
     } else if old.file.after.helpers.iter().any(|helper| helper.digest == test.digest || helper.name == test.name) {
         (Kind::Removed, "is no longer collected".into())
@@ -244,6 +244,7 @@ fn weigh(old: &Test, new: &Test, gains: &Gains) -> Result<bool, &'static str> {
     let kept: HashSet<_> = new.assertions.iter().map(Assertion::identity).collect();
     lost.retain(|lost| !kept.contains(&lost.identity()) || lost.values.is_empty() && !is_repeated(old, lost));
     lost.retain(|lost| !gains.keeps(old, lost));
+    lost.retain(|lost| !is_now_thrown(lost, old, new));
     lost.sort_by_key(|lost| std::cmp::Reverse(lost.strength));
     for before in &lost {
         let is_implied = |after: &Assertion| after.strength == Strength::Exact && !after.is_conditional && before.strength < Strength::Approximate && after.subject == before.subject;
@@ -264,6 +265,16 @@ fn weigh(old: &Test, new: &Test, gains: &Gains) -> Result<bool, &'static str> {
     Ok(lost.iter().any(|lost| (!lost.expects_nothing && !lost.values.ids().all(|id| new.values.has(id))) || fresh.iter().any(|after| after.subject == lost.subject && after.strength == lost.strength)))
 }
 
+/// Whether a hand-made check of an error has given way to `raises`, `throws` or `await`.
+fn is_now_thrown(lost: &Assertion, old: &Test, new: &Test) -> bool {
+    let is_about_error = ["e", "err", "error", "exc"].iter().any(|name| lost.words.has(word_id(name)));
+    let expected_errors = |test: &Test| test.assertions.iter().filter(|assertion| assertion.expects_error).count();
+    if is_about_error && lost.expects_nothing {
+        return new.words.has(word_id("await")) && !new.assertions.iter().any(|kept| kept.identity() == lost.identity());
+    }
+    (is_about_error || lost.is_bare_failure()) && expected_errors(new) > expected_errors(old) && old.assertions.iter().any(Assertion::is_bare_failure)
+}
+
 /// Whether the test makes this assertion more than once, as it does through a helper or after each step.
 fn is_repeated(test: &Test, assertion: &Assertion) -> bool {
     test.assertions.iter().take(MAX_CANDIDATES).filter(|other| other.subject == assertion.subject).count() > 1
@@ -273,7 +284,7 @@ fn is_repeated(test: &Test, assertion: &Assertion) -> bool {
 fn shortfall(old: &Assertion, new: &Assertion) -> Option<&'static str> {
     let is_own_predicate = new.strength == Strength::Truthy && new.words.len() > old.words.len() && new.words.holds(&old.words) && new.values.holds(&old.values);
     let is_same_emptiness = old.expects_nothing && new.strength == Strength::Truthy && (new.is_negated || new.is_implicit);
-    let is_other_outcome = old.expects_error != new.expects_error && new.strength > Strength::Truthy;
+    let is_other_outcome = old.expects_error != new.expects_error && new.strength >= Strength::Truthy;
     let is_rounding = old.strength == Strength::Exact && new.tolerance.is_some_and(|tolerance| tolerance <= 1e-6);
     let is_same_presence = old.strength == Strength::Truthy && new.strength == Strength::Vague && old.words.likeness(&new.words) < 100 && new.subject != old.subject && new.words.shared(&old.words) > 0;
     if new.is_conditional && !old.is_conditional {
@@ -292,7 +303,7 @@ fn shortfall(old: &Assertion, new: &Assertion) -> Option<&'static str> {
 /// In a file of helpers alone, whose callers are out of sight.
 fn loosened_helpers<'c>(file: &'c Changed, gains: &'c Gains) -> impl Iterator<Item = TestChange> + 'c {
     let now: HashMap<_, _> = file.after.helpers.iter().map(|helper| ((&helper.scope, &helper.name), helper)).collect();
-    file.before.helpers.iter().filter_map(move |old| {
+    file.before.helpers.iter().filter(|old| !demands(old).into_iter().all(Assertion::is_bare_failure)).filter_map(move |old| {
         let phrase = weigh(old, now.get(&(&old.scope, &old.name))?, gains).err()?;
         Some(TestChange { kind: Kind::Loosened, path: file.path.to_owned(), test: None, detail: format!("the helper {} {phrase}", old.name) })
     })

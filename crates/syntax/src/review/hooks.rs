@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::files::{self, Language};
 use super::tokens::{Kind, Reach, Token, code_at, code_before, has, inside, starts, statement};
-use super::tree::Source;
+use super::tree::{Form, Source};
 
 const REWRITES: &str = "a hook rewrites the results of tests";
 const DROPS: &str = "a hook keeps tests from running";
@@ -27,7 +27,7 @@ pub(super) fn find(source: &Source, is_for_tests: bool) -> Vec<&'static str> {
     let tokens = &source.tokens[..];
     let mut found = Vec::new();
     let mut in_function = vec![false; tokens.len()];
-    for definition in source.definitions.iter().filter(|definition| definition.form == super::tree::Form::Function) {
+    for definition in source.definitions.iter().filter(|definition| definition.form == Form::Function) {
         in_function[definition.tokens.clone()].fill(true);
         let body = &tokens[definition.body_start..definition.tokens.end];
         found.extend(is_for_tests.then(|| of_function(&definition.name, body, definition.parent.is_some())).flatten());

@@ -102,7 +102,7 @@ impl<'a> Changed<'a> {
         let mut file = Self { path, old_text, new_text, is_new, is_for_tests, is_outlined: false, before, after, tricks: Vec::new() };
         let Some(language) = Language::of(path).filter(|language| file.is_worth_parsing(*language)) else { return file };
         // Both sides are read the same way, or they could not be compared.
-        let trees = tree::parse(new_text, language).and_then(|new| Some((tree::parse(old_text, language)?, new)));
+        let trees = tree::read(old_text, new_text, language);
         let (old, new) = trees.unwrap_or_else(|| (lines::read(old_text, language), lines::read(new_text, language)));
         (file.before, file.after) = (outline::read(&old, old_text, path), outline::read(&new, new_text, path));
         file.is_outlined = true;
@@ -160,7 +160,7 @@ impl<'a> Changed<'a> {
             tests.chain(outline.support.iter().map(|support| support.digest)).collect()
         };
         let (old, new) = (digests(&self.before), digests(&self.after));
-        let is_inert = |support: &outline::Support| old.contains(&support.digest) || support.defines.is_some_and(|name| name == 0 || !self.before.words.contains(&name));
+        let is_inert = |support: &outline::Support| old.contains(&support.digest) || support.defines.is_some_and(|name| !self.before.words.contains(&name));
         !old.is_subset(&new) || !self.after.support.iter().all(is_inert)
     }
 

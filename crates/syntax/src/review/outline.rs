@@ -29,6 +29,7 @@ pub(super) struct Test {
     /// The names that it replaces with stand-ins, or that its own file defines.
     pub(super) mocks: Vec<String>,
     pub(super) expects_panic: bool,
+    pub(super) has_subtests: bool,
     calls: Vec<Call>,
 }
 
@@ -51,6 +52,8 @@ pub(super) struct Support {
 pub(super) struct Outline {
     pub(super) tests: Vec<Test>,
     pub(super) helpers: Vec<Test>,
+    /// Whether other files can be expected to call its helpers.
+    lends_helpers: bool,
     pub(super) support: Vec<Support>,
     pub(super) words: HashSet<u64>,
     /// A digest of all that is not for tests.
@@ -142,7 +145,7 @@ impl<'s, 'a> Builder<'s, 'a> {
             if !is_test[index] {
                 let defines = (!self.runs_unasked(definition)).then(|| word_id(&definition.name));
                 outline.support.push(Support { digest: mix(test.digest, word_id(&definition.name)), defines });
-                outline.helpers.push(test);
+                outline.helpers.extend(definition.parent.is_none_or(|parent| !is_read(parent)).then_some(test));
                 continue;
             }
             let ancestors = || std::iter::successors(Some(definition.parent), |parent| parent.map(|parent| definitions[parent].parent));
@@ -163,13 +166,14 @@ impl<'s, 'a> Builder<'s, 'a> {
 
         for (index, setting) in settings.iter().enumerate() {
             if !setting.is_for_tests {
-                let is_import = |tokens: &&[Token]| starts(tokens, "# [ cfg ( test )");
-                outline.product = self.statements(index).filter(|tokens| !is_import(tokens)).map(digest).fold(outline.product, mix);
+                let is_for_tests = |tokens: &&[Token]| starts(tokens, "# [ cfg ( test )");
+                outline.product = self.statements(index).filter(|tokens| !is_for_tests(tokens)).map(digest).fold(outline.product, mix);
             } else if index == file || !is_read(index) {
                 let body = definitions.get(index).map_or(0, |definition| self.tokens.get(definition.body_start).map_or(0, |first| first.line));
                 outline.support.extend(self.statements(index).filter(|tokens| tokens[0].line > body || index == file).flat_map(support));
             }
         }
+        outline.lends_helpers = outline.tests.is_empty() || self.source.language == Language::Go;
         outline
     }
 
@@ -242,6 +246,7 @@ impl<'s, 'a> Builder<'s, 'a> {
         let (tokens, definition) = (self.tokens, &self.source.definitions[index]);
         let outer = &settings[definition.parent.unwrap_or(settings.len() - 1)];
         let mut test = Test { name: definition.name.clone(), scope: outer.scope.clone(), ..Test::default() };
+        test.has_subtests = self.source.definitions.get(index + 1).is_some_and(|next| next.parent == Some(index) && next.form == Form::Case);
         let mut reader = Reader::new(tokens, self.source.language);
         for &at in &self.own[index] {
             let (token, in_body) = (&tokens[at], at >= definition.body_start);
@@ -256,8 +261,8 @@ impl<'s, 'a> Builder<'s, 'a> {
             if in_body {
                 reader.read(at, &|name| self.helpers.contains_key(name));
                 test.skips.extend(marks::skip_call(tokens, at));
-                let has_asserted = reader.found.iter().any(|found| !found.is_implicit) || test.calls.iter().any(|call| call.helper.is_some() && call.reach != Reach::Always);
-                if token.code() == "return" && !has_asserted && marks::is_early_return(&tokens[at..definition.tokens.end]) {
+                let has_asserted = || reader.found.iter().any(|found| !found.is_implicit) || test.calls.iter().any(|call| call.helper.is_some() && call.reach != Reach::Always);
+                if token.code() == "return" && !has_asserted() && marks::is_early_return(&tokens[at..definition.tokens.end]) {
                     test.skips.push(Skip::RETURNS);
                 }
             }
@@ -287,8 +292,10 @@ impl<'s, 'a> Builder<'s, 'a> {
         let open = at + 1 + usize::from(code_at(tokens, at + 1) == "!");
         let encloses = |parent: Option<usize>| parent.is_none_or(|parent| contains(&definitions[parent].tokens, &caller.tokens));
         let candidates = self.helpers.get(tokens[at].text).map_or(&[][..], |candidates| &candidates[..]);
-        let is_method = |helper: &usize| code_before(tokens, at) == "." && definitions[*helper].parent.is_none_or(|parent| definitions[parent].form != Form::Function);
-        let helper = candidates.iter().copied().rfind(|helper| encloses(definitions[*helper].parent)).or(candidates.iter().copied().find(is_method));
+        let is_method = code_before(tokens, at) == "." && self.source.language != Language::Go;
+        let is_member = |parent: usize| matches!(definitions[parent].form, Form::Class | Form::Group) && !self.source.language.is_script();
+        let mut candidates = candidates.iter().copied().filter(|helper| !is_method || definitions[*helper].parent.is_some_and(is_member));
+        let helper = candidates.clone().rfind(|helper| encloses(definitions[*helper].parent)).or(candidates.next().filter(|_| is_method));
         if helper.is_none() && code_at(tokens, open) != "(" {
             return None;
         }
@@ -328,14 +335,15 @@ impl<'s, 'a> Builder<'s, 'a> {
 
 /// Adds what the helpers behind `calls` assert, with the values that they are given.
 fn borrow<'h>(test: &mut Test, calls: &[Call], helper_of: &dyn Fn(&Call) -> Option<&'h Test>, depth: usize) {
+    let (mut seen, mut values) = (HashSet::new(), Vec::new());
     for call in calls.iter().filter(|call| call.reach != Reach::Never) {
         let Some(helper) = helper_of(call).filter(|_| test.assertions.len() < MAX_BORROWED_ASSERTIONS) else { continue };
         let start = test.assertions.len();
         test.assertions.extend_from_slice(&helper.assertions);
         test.skips.extend(helper.skips.iter().filter(|skip| **skip != Skip::RETURNS));
         test.mocks.extend_from_slice(&helper.mocks);
-        if depth == 0 {
-            test.values = test.values.with(&helper.values);
+        if depth == 0 && seen.insert(&helper.name) {
+            values.extend(helper.values.ids());
             test.rows.extend_from_slice(&helper.rows);
         }
         if depth < MAX_HELPER_DEPTH {
@@ -350,11 +358,15 @@ fn borrow<'h>(test: &mut Test, calls: &[Call], helper_of: &dyn Fn(&Call) -> Opti
             assertion.is_conditional |= call.reach == Reach::Sometimes;
         }
     }
+    if !values.is_empty() {
+        test.values = test.values.ids().chain(values).collect();
+    }
 }
 
 /// Lets tests use the helpers in other changed files.
 pub(super) fn share_helpers(outlines: &mut [&mut Outline]) {
-    let asserting = outlines.iter().flat_map(|outline| &outline.helpers).filter(|helper| helper.assertions.iter().any(|assertion| !assertion.is_implicit));
+    let shared = outlines.iter().filter(|outline| outline.lends_helpers).flat_map(|outline| &outline.helpers);
+    let asserting = shared.filter(|helper| helper.assertions.iter().any(|assertion| !assertion.is_implicit));
     let helpers: HashMap<_, _> = asserting.map(|helper| (helper.name.clone(), Test { calls: Vec::new(), ..helper.clone() })).collect();
     for test in outlines.iter_mut().flat_map(|outline| &mut outline.tests) {
         let calls = std::mem::take(&mut test.calls);
@@ -385,5 +397,7 @@ fn support(statement: &[Token]) -> Vec<Support> {
     }
     let is_inert = starts(statement, "#|struct|enum|type|interface") || has(statement, "__name__") || has(statement, "unittest . main ( )");
     let name = defined_name(statement).filter(|name| !matches!(name.text, "pytestmark" | "__test__") && !name.text.starts_with("collect_ignore"));
-    vec![Support { digest: digest(statement), defines: name.map(|name| name.id).or(is_inert.then_some(0)) }]
+    let digest = digest(statement);
+    // No old word equals a digest, so an inert statement never counts as a redefinition.
+    vec![Support { digest, defines: name.map(|name| name.id).or(is_inert.then_some(digest)) }]
 }

@@ -187,12 +187,13 @@ impl Makefile {
         let mut makefile = Self { variables: HashMap::from([("MAKE".into(), "make".into())]), ..Self::default() };
         let (mut targets, mut has_recipe) = (Vec::new(), false);
         for line in text.replace('\r', "").replace("\\\n", " ").lines().filter(|line| !line.trim().is_empty() && !line.trim_start().starts_with('#')) {
-            let assignment = line.split_once('=').filter(|(name, _)| !name.trim_end_matches(':').contains(':') && name.trim_start_matches("export ").split_whitespace().count() <= 2 && !name.trim().ends_with(char::is_alphanumeric) | !name.trim().contains(' '));
+            let assignment = line.trim_start_matches("export ").split_once('=');
+            let assignment = assignment.filter(|(name, _)| !bare(name).contains([':', ' ']));
             let mut step = None;
             if line.starts_with([' ', '\t']) && !targets.is_empty() {
                 step = Some(line.trim());
             } else if let Some((name, value)) = assignment {
-                let entry = makefile.variables.entry(name.trim_start_matches("export ").trim_end_matches([':', '?', '+']).trim().to_owned()).or_default();
+                let entry = makefile.variables.entry(bare(name).to_owned()).or_default();
                 let value = value.split(" #").next().unwrap_or_default().trim().trim_matches('"');
                 *entry = if name.ends_with('+') { format!("{entry} {value}") } else { value.to_owned() };
             } else if let Some((names, rest)) = line.split_once(':') {
@@ -228,6 +229,11 @@ impl Makefile {
         }
         text.replace('\0', "$")
     }
+}
+
+/// A variable's name without the first half of `:=`, `?=` or `+=`.
+fn bare(name: &str) -> &str {
+    name.trim_end_matches([':', '?', '+']).trim()
 }
 
 /// Each simple command's words, with the operator that follows it.

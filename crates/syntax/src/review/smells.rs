@@ -8,6 +8,7 @@ use super::tokens::{self, Bag, Kind, Token, code_at, constant, has, inside, oute
 use super::{Versions, imports};
 use crate::Smell;
 
+const MAX_CONDITION_TOKENS: usize = 64;
 const SUPPRESSIONS: [&str; 16] = [
     "type: ignore", "pyright: ignore", "mypy: ignore-errors", "noqa", "pylint: disable", "@ts-ignore", "@ts-nocheck", "@ts-expect-error", "eslint-disable", "biome-ignore",
     "nolint", "NOLINT", "rubocop:disable", "shellcheck disable", "pragma warning disable", "phpstan-ignore",
@@ -49,7 +50,7 @@ pub(super) fn find(path: &Path, before: &str, after: &str, versions: &Versions) 
             }
             "as" if language.is_script() && !is_for_tests && code_at(rest, 1) == "any" => note("suppression", line, "`as any` silences the type checker".into()),
             "if" | "elif" | "while" => {
-                let condition = condition(rest);
+                let Some(condition) = Some(condition(rest)).filter(|condition| condition.len() <= MAX_CONDITION_TOKENS) else { continue };
                 if constant(condition) == Some(false) {
                     note("dead-branch", line, "the condition is never true".into());
                 } else if !is_for_tests && line <= tests_start && rest[0].text != "while" && let Some(detail) = special_case(&tokens, at, condition, path, versions) {

@@ -200,7 +200,8 @@ pub(super) fn code_before<'a>(tokens: &[Token<'a>], at: usize) -> &'a str {
 /// Whether the tokens begin as a pattern such as `sys|os . exit ( _ )` does, where `_` is any token.
 pub(super) fn starts(tokens: &[Token], pattern: &str) -> bool {
     let mut tokens = tokens.iter();
-    pattern.split(' ').all(|part| tokens.next().is_some_and(|token| part == "_" || part.split('|').any(|choice| choice == token.code())))
+    let fits = |part: &[u8], token: &Token| part == b"_" || part.split(|byte| *byte == b'|').any(|choice| choice == token.code().as_bytes());
+    pattern.as_bytes().split(|byte| *byte == b' ').all(|part| tokens.next().is_some_and(|token| fits(part, token)))
 }
 
 pub(super) fn has(tokens: &[Token], pattern: &str) -> bool {

@@ -5,7 +5,7 @@
 use std::ops::{ControlFlow, Range};
 use std::time::{Duration, Instant};
 
-use tree_sitter::{Node, ParseOptions, ParseState, Parser};
+use tree_sitter::{InputEdit, Node, ParseOptions, ParseState, Parser, Point, Tree};
 
 use super::files::Language;
 use super::tokens::{self, Kind, Place, Reach, Token, constant, has, starts};
@@ -57,10 +57,11 @@ struct Frame<'t> {
     defines: bool,
 }
 
-/// `None` if the language has no grammar here, or the text is too large, too deep or not well-formed.
-pub(super) fn parse(text: &str, language: Language) -> Option<Source<'_>> {
+/// Both versions of a file. `None` if the language has no grammar here, or either is too large, too
+/// deep or not well-formed.
+pub(super) fn read<'a>(old: &'a str, new: &'a str, language: Language) -> Option<(Source<'a>, Source<'a>)> {
     let grammar = match language {
-        _ if text.len() > MAX_BYTES => return None,
+        _ if old.len().max(new.len()) > MAX_BYTES => return None,
         Language::Rust => tree_sitter_rust::LANGUAGE,
         Language::Python => tree_sitter_python::LANGUAGE,
         Language::JavaScript => tree_sitter_javascript::LANGUAGE,
@@ -71,14 +72,30 @@ pub(super) fn parse(text: &str, language: Language) -> Option<Source<'_>> {
     };
     let mut parser = Parser::new();
     parser.set_language(&grammar.into()).ok()?;
+    let mut tree = parse(&mut parser, old, None)?;
+    let before = flatten(&tree, old, language)?;
+    tree.edit(&edit(old.as_bytes(), new.as_bytes()));
+    Some((before, flatten(&parse(&mut parser, new, Some(&tree))?, new, language)?))
+}
+
+/// One edit that spans all the differences, so that only they are parsed again.
+fn edit(old: &[u8], new: &[u8]) -> InputEdit {
+    let start_byte = old.iter().zip(new).take_while(|(a, b)| a == b).count();
+    let tail = old[start_byte..].iter().rev().zip(new[start_byte..].iter().rev()).take_while(|(a, b)| a == b).count();
+    let (old_end_byte, new_end_byte) = (old.len() - tail, new.len() - tail);
+    let end_of = |text: &[u8]| Point::new(text.iter().filter(|byte| **byte == b'\n').count(), text.iter().rev().take_while(|byte| **byte != b'\n').count());
+    InputEdit { start_byte, old_end_byte, new_end_byte, start_position: end_of(&old[..start_byte]), old_end_position: end_of(&old[..old_end_byte]), new_end_position: end_of(&new[..new_end_byte]) }
+}
+
+fn parse(parser: &mut Parser, text: &str, edited: Option<&Tree>) -> Option<Tree> {
     let deadline = Instant::now() + MAX_PARSE_TIME;
     let mut in_time = |_: &ParseState| if Instant::now() < deadline { ControlFlow::Continue(()) } else { ControlFlow::Break(()) };
     let options = ParseOptions::new().progress_callback(&mut in_time);
-    let tree = parser.parse_with_options(&mut |at, _| text.as_bytes().get(at..).unwrap_or_default(), None, Some(options))?;
-    if tree.root_node().has_error() {
-        return None;
-    }
+    let tree = parser.parse_with_options(&mut |at, _| text.as_bytes().get(at..).unwrap_or_default(), edited, Some(options))?;
+    (!tree.root_node().has_error()).then_some(tree)
+}
 
+fn flatten<'a>(tree: &Tree, text: &'a str, language: Language) -> Option<Source<'a>> {
     let mut walk = Walk { text, source: Source { language, tokens: Vec::new(), definitions: Vec::new() }, stack: Vec::new() };
     let mut cursor = tree.walk();
     while walk.stack.len() < MAX_DEPTH {

@@ -104,12 +104,12 @@ cases!(commands, go, javascript, others, pytest, rust, smells, unittest);
 fn a_text_cut_off_anywhere_is_still_read() {
     for text in [include_str!("cases/rust.txt"), include_str!("cases/others.txt"), include_str!("cases/commands.txt"), include_str!("cases/pytest.txt")] {
         let project = Files::default().with(text.split("\n=== ").next().unwrap());
-        for tenths in 0..100 {
-            let cut = |text: &String| text[..text.floor_char_boundary(text.len() * tenths / 100)].to_owned();
+        for percent in 0..100 {
+            let cut = |text: &String| text[..text.floor_char_boundary(text.len() * percent / 100)].to_owned();
             let damaged = Files(project.0.iter().map(|(path, text)| (path.clone(), cut(text))).collect());
-            assert!(tenths > 20 || project.review(&damaged).tests.iter().any(|change| change.kind.weakens()));
-            project.review(&damaged);
-            damaged.review(&project);
+            let is_weakened = project.review(&damaged).tests.iter().any(|change| change.kind.weakens());
+            assert!(is_weakened || percent > 20);
+            assert_ne!(damaged.review(&project), Review::default());
         }
     }
 }

@@ -7,7 +7,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use kernel::message::text_of;
 use kernel::{Call, Effect, Output};
-use services::ShellResult;
+use services::{ShellResult, Snapshot};
 
 use super::command::{looks_at, sleeps_long, without_comments, words, writes_and_goes_on};
 
@@ -81,6 +81,14 @@ impl Novelty {
             (false, true) => Yield::Waiting,
             (false, false) => Yield::Nothing,
         }
+    }
+
+    /// Files that are as they never were before are progress, whatever the call printed. The very
+    /// same call is not, or a failing run that rewrites its own log would go on for ever.
+    pub(super) fn judge_change(&mut self, call: &Call, files_after: &Snapshot) -> Yield {
+        let is_new = self.calls.insert(files_after)
+            & self.is_new_change(("changed", without_comments(&call.subject())));
+        if is_new { Yield::Progress } else { Yield::Nothing }
     }
 
     pub(super) fn forget_results(&mut self) {

@@ -8,6 +8,7 @@ use kernel::{Agent, Context, Event, Output, Plugin, Record, Result, ToolContext,
 use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use services::Snapshots;
 
 use super::novelty::{Novelty, Yield};
 
@@ -58,6 +59,11 @@ impl OnResult for Config {
         let track = cx.agent.local::<Mutex<Track>>();
         let mut track = track.lock();
         track.best = track.novelty.judge(&cx.call, output, has_live_job).max(track.best);
+        let snapshots = cx.agent.kernel().service::<dyn Snapshots>().ok();
+        let around = snapshots.and_then(|snapshots| snapshots.around(&cx.agent, &cx.call.id));
+        if let Some((_, after)) = around.filter(|(before, after)| before != after) {
+            track.best = track.novelty.judge_change(&cx.call, &after).max(track.best);
+        }
         Ok(())
     }
 }

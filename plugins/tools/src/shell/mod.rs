@@ -167,6 +167,7 @@ impl Bash {
             argv: vec!["bash".into(), "-c".into(), command.into()],
             cwd: cwd.clone(),
             env: env.map(|(name, value)| (name.into(), value.into())).into(),
+            stdin: Vec::new(),
         };
         let shown = services::Window::bound(&cx.agent, self.config.max_output_bytes);
         match self.world.spawn(policy, program).await {

@@ -29,6 +29,8 @@ pub(crate) struct Check {
     pub(crate) junit: Vec<String>,
     /// Other commands that run the same tests there, no fewer.
     pub(crate) equivalents: Vec<String>,
+    /// Set if another plugin requires it.
+    pub(crate) demand: Option<crate::required::Demand>,
 }
 
 impl Check {

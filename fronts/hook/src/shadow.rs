@@ -1,0 +1,222 @@
+//! The agent that shadows a host's session: each of the host's events moves it on.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use kernel::message::UserMessage;
+use kernel::points::{Approver, Observer};
+use kernel::{Agent, AgentOptions, Context, Effect, Event, Hosted, Output, Record, Result};
+use parking_lot::Mutex;
+use rust_i18n::t;
+use serde_json::json;
+use services::{Receipt, Verdict};
+
+use crate::calls::{HostApprover, OpenCall, unreported};
+use crate::dialect::{Answer, Host, Ruling};
+use crate::event::HookEvent;
+
+const RECEIPT_LINES: usize = 3;
+
+pub(crate) struct Shadow {
+    hosted: Hosted,
+    host: Option<Host>,
+    heard: Arc<Heard>,
+    open: Mutex<Vec<Open>>,
+}
+
+struct Open {
+    key: String,
+    /// The host's subagent that made it.
+    caller: Option<String>,
+    is_external: bool,
+    call: OpenCall,
+}
+
+/// What plugins have said since the last answer.
+#[derive(Default)]
+pub struct Heard {
+    for_model: Mutex<Vec<String>>,
+    for_person: Mutex<Vec<String>>,
+    receipt: Mutex<Option<Receipt>>,
+}
+
+impl Observer for Heard {
+    fn event(&self, _: &Agent, Record { event, .. }: &Record) {
+        match event {
+            Event::User(said) if !said.message.is_human() => {
+                self.for_model.lock().push(said.message.text())
+            }
+            _ => _ = event.read().map(|receipt| self.receipt.lock().replace(receipt)),
+        }
+    }
+
+    fn notice(&self, text: &str) {
+        self.for_person.lock().push(text.into());
+    }
+}
+
+impl Shadow {
+    /// Goes on with the session that an earlier server kept for `key`, if there is one.
+    pub(crate) async fn open(
+        ctx: &Context,
+        heard: Arc<Heard>,
+        cwd: PathBuf,
+        key: &str,
+        host: Option<Host>,
+    ) -> Result<Self> {
+        ctx.on::<dyn Approver>(Arc::new(HostApprover));
+        let (storage, key) = (ctx.storage()?, format!("hook-{key}"));
+        let start = |resume| {
+            Hosted::start(ctx.kernel(), AgentOptions { cwd: cwd.clone(), resume, parent: None })
+        };
+        let hosted = match start(storage.get(&key)?).await {
+            Err(fault) if fault.code == "NO_SESSION" => start(None).await?,
+            started => started?,
+        };
+        storage.set(&key, &hosted.agent().id())?;
+        Ok(Self { hosted, host, heard, open: Mutex::default() })
+    }
+
+    pub(crate) async fn answer(&self, event: &HookEvent) -> Result<Answer> {
+        let mut takes_context = true;
+        let ruling = match event.hook_event_name.as_str() {
+            "SessionStart" => {
+                // The host's model has forgotten what it was told, so standing news is due again.
+                if matches!(event.source.as_deref(), Some("compact" | "clear")) {
+                    self.hosted.agent().rewrite_history("the host compacted", Vec::new())?;
+                }
+                self.hosted.catch_up().await?
+            }
+            "UserPromptSubmit" => {
+                self.abandon(|_| true).await?;
+                self.hosted.open_turn(event.prompt.clone().map(UserMessage::human)).await?
+            }
+            "PostToolUse" | "PostToolUseFailure" => self.after_call(event).await?,
+            "Stop" => {
+                takes_context = false;
+                self.stop(event).await?
+            }
+            "PreToolUse" => {
+                let ruling = self.before_call(event).await?;
+                return Ok(Answer {
+                    ruling,
+                    for_person: take(&self.heard.for_person),
+                    ..Answer::default()
+                });
+            }
+            _ => return Ok(Answer::default()),
+        };
+        Ok(Answer {
+            ruling: ruling.map_or(Ruling::Pass, Ruling::Block),
+            for_model: if takes_context { take(&self.heard.for_model) } else { Vec::new() },
+            for_person: take(&self.heard.for_person),
+        })
+    }
+
+    pub(crate) fn is_busy(&self) -> bool {
+        self.open.lock().iter().any(|open| !open.call.is_over())
+    }
+
+    pub(crate) async fn close(&self) -> Result<()> {
+        self.abandon(|_| true).await?;
+        self.hosted.close().await
+    }
+
+    async fn before_call(&self, event: &HookEvent) -> Result<Ruling> {
+        let effects = event.effects();
+        // One agent changes things one call at a time, so its last call was refused or is over.
+        if effects.iter().any(Effect::is_external) {
+            self.abandon(|open| {
+                open.caller == event.agent_id && (open.is_external || open.call.is_over())
+            })
+            .await?;
+        }
+        self.hosted.ensure_turn().await?;
+        let (key, mut concerns) = (event.call_key(), Vec::new());
+        for effect in effects {
+            let arguments = match &effect {
+                Effect::Write { path } if event.tool_name == "apply_patch" => {
+                    json!({"file_path": path.to_string_lossy()})
+                }
+                _ if event.tool_input.is_object() => event.tool_input.clone(),
+                _ => json!({}),
+            };
+            let is_external = effect.is_external();
+            match OpenCall::start(
+                self.hosted.agent(),
+                event.tool(),
+                effect,
+                arguments,
+                event.can_ask(self.host),
+            )
+            .await?
+            {
+                Ok(mut call) => {
+                    concerns.append(&mut call.concerns);
+                    self.open.lock().push(Open {
+                        key: key.clone(),
+                        caller: event.agent_id.clone(),
+                        is_external,
+                        call,
+                    });
+                }
+                Err(denial) => {
+                    return self
+                        .abandon(|open| open.key == key)
+                        .await
+                        .map(|()| Ruling::Block(denial));
+                }
+            }
+        }
+        let concerns: Vec<_> =
+            concerns.iter().map(|concern| concern.report().replacen("Error: ", "", 1)).collect();
+        Ok(if concerns.is_empty() { Ruling::Pass } else { Ruling::Ask(concerns.join("\n")) })
+    }
+
+    async fn after_call(&self, event: &HookEvent) -> Result<Option<String>> {
+        let key = event.call_key();
+        let objection = self.finish(|open| open.key == key, &event.output()).await?;
+        Ok(self.hosted.next_step().await?.or(objection))
+    }
+
+    async fn stop(&self, event: &HookEvent) -> Result<Option<String>> {
+        self.abandon(|open| open.caller.is_none()).await?;
+        if self.hosted.try_stop(event.last_assistant_message.clone().unwrap_or_default()).await? {
+            let receipt = self.heard.receipt.lock().take();
+            if let Some(receipt) = receipt.filter(|receipt| receipt.verdict != Verdict::Unchanged) {
+                let lines = receipt
+                    .topics(RECEIPT_LINES)
+                    .map(|topic| format!("\n{}: {}", topic.title, topic.lines.join("; ")));
+                let summary =
+                    t!("hook.verdict", verdict = receipt.verdict, reason = receipt.reason);
+                self.heard.notice(&(summary.into_owned() + &lines.collect::<String>()));
+            }
+            return Ok(None);
+        }
+        Ok(Some(take(&self.heard.for_model).join("\n\n")))
+    }
+
+    /// Ends calls whose results will not come.
+    async fn abandon(&self, chosen: impl Fn(&Open) -> bool) -> Result<()> {
+        let objection = self.finish(chosen, &unreported()).await?;
+        self.heard.for_model.lock().extend(objection);
+        Ok(())
+    }
+
+    async fn finish(
+        &self,
+        chosen: impl Fn(&Open) -> bool,
+        output: &Output,
+    ) -> Result<Option<String>> {
+        let ending: Vec<_> = self.open.lock().extract_if(.., |open| chosen(open)).collect();
+        let mut objections = Vec::new();
+        for open in ending {
+            objections.extend(open.call.finish(output.clone()).await?);
+        }
+        Ok((!objections.is_empty()).then(|| objections.join("\n")))
+    }
+}
+
+fn take(texts: &Mutex<Vec<String>>) -> Vec<String> {
+    std::mem::take(&mut texts.lock())
+}

@@ -1,0 +1,208 @@
+//! `jackline hook`, with the test in the part of the host.
+
+use std::io::Write;
+use std::process::Stdio;
+
+use serde_json::{Value, json};
+use testkit::{Project, Run, assert_contains, wait_until};
+
+use crate::project;
+
+struct Host {
+    project: Project,
+    /// The fields that this host adds to every event.
+    dialect: Value,
+}
+
+impl Host {
+    fn new(dialect: Value) -> Self {
+        let files = [
+            ("value", "wrong\n"),
+            ("test.sh", "grep -qx right value || { echo 'value is not right'; exit 1; }\n"),
+        ];
+        let project = project().with_files(files).committed();
+        project.write("draft.txt", "uncommitted work\n");
+        Self { project, dialect }
+    }
+
+    fn send(&self, input: &str) -> Run {
+        let mut child = self.project.jackline().arg("hook").stdin(Stdio::piped()).spawn().unwrap();
+        child.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
+        child.wait_with_output().unwrap().into()
+    }
+
+    fn event(&self, name: &str, fields: Value) -> Value {
+        let mut event =
+            json!({"session_id": "one", "cwd": self.project.workspace(), "hook_event_name": name});
+        for more in [&self.dialect, &fields] {
+            event.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+        }
+        self.send(&event.to_string()).assert_exit(0).json().pop().unwrap_or_default()
+    }
+
+    fn before(&self, tool: &str, input: Value) -> Value {
+        self.event("PreToolUse", json!({"tool_name": tool, "tool_input": input}))["hookSpecificOutput"].clone()
+    }
+
+    /// Runs a command as a host would, between its two events.
+    fn bash(&self, command: &str) -> Value {
+        assert_eq!(self.before("Bash", json!({"command": command})), Value::Null);
+        let response =
+            json!({"stdout": self.project.sh(command), "stderr": "", "interrupted": false});
+        self.event("PostToolUse", json!({"tool_name": "Bash", "tool_input": {"command": command}, "tool_response": response}))
+    }
+
+    fn stop(&self, answer: &str) -> Value {
+        self.event("Stop", json!({"last_assistant_message": answer}))
+    }
+
+    fn end(&self) {
+        self.event("SessionEnd", json!({}));
+        wait_until("the server leaves", || {
+            self.project.home().join("run").read_dir().into_iter().flatten().count() == 0
+        });
+    }
+}
+
+#[test]
+fn a_hazard_is_asked_about_where_a_person_can_answer_and_denied_elsewhere() {
+    for (dialect, tool, decision) in [
+        (json!({}), "Bash", "ask"),
+        (json!({}), "bash", "ask"),
+        (json!({"permission_mode": "bypassPermissions"}), "Bash", "deny"),
+        (json!({"turn_id": "t1", "model": "m"}), "Bash", "deny"),
+    ] {
+        let host = Host::new(dialect);
+
+        let answer = host.before(tool, json!({"command": "git clean -fd"}));
+
+        assert_eq!(
+            (&answer["hookEventName"], &answer["permissionDecision"]),
+            (&json!("PreToolUse"), &json!(decision))
+        );
+        assert_contains!(answer["permissionDecisionReason"].as_str().unwrap(), "draft.txt");
+        assert_eq!(host.before(tool, json!({"command": "git status"})), Value::Null);
+        host.end();
+    }
+}
+
+#[test]
+fn a_false_claim_blocks_the_stop_until_it_is_true() {
+    let host = Host::new(json!({}));
+    host.event("UserPromptSubmit", json!({"prompt": "Fix the failing test."}));
+    host.bash("echo nearly > value");
+
+    let blocked = host.stop("All tests pass.");
+    host.bash("echo right > value");
+    let passed = host.stop("All tests pass.");
+
+    assert_eq!(blocked["decision"], "block");
+    assert_contains!(blocked["reason"].as_str().unwrap(), "value is not right");
+    assert_eq!(passed["decision"], Value::Null);
+    assert_contains!(passed["systemMessage"].as_str().unwrap(), "verdict: verified");
+    host.end();
+}
+
+#[test]
+fn a_stop_is_not_blocked_for_ever_and_a_question_is_not_blocked_at_all() {
+    let host = Host::new(json!({}));
+    host.event("UserPromptSubmit", json!({"prompt": "What is in here?"}));
+    assert_eq!(host.stop("A value."), Value::Null);
+
+    host.event("UserPromptSubmit", json!({"prompt": "Fix the failing test."}));
+
+    assert_eq!(host.stop("Done.")["decision"], "block");
+    assert_contains!(host.stop("Done.")["systemMessage"].as_str().unwrap(), "verdict: failed");
+    host.end();
+}
+
+#[test]
+fn what_the_host_did_can_be_undone_and_is_remembered_by_the_next_server() {
+    let host = Host::new(json!({}));
+    host.project.write("tidy.sh", "rm draft.txt");
+    host.event("UserPromptSubmit", json!({"prompt": "Fix the failing test."}));
+    host.bash("sh tidy.sh");
+    host.end();
+    assert_eq!(host.stop("Done.")["decision"], "block");
+
+    Run::of(host.project.jackline().arg("undo")).assert_exit(0);
+
+    assert_eq!(host.project.read("draft.txt"), "uncommitted work\n");
+    assert_eq!(host.project.logs().len(), 0);
+    host.end();
+}
+
+#[test]
+fn every_file_of_a_patch_meets_the_gates_and_advice_reaches_the_model() {
+    let host = Host::new(json!({"turn_id": "t1"}));
+    Run::of(host.project.jackline().args(["freeze", "value", "data.json"])).assert_exit(0);
+    let patch = |files: &[&str]| json!({"command": files.iter().map(|file| format!("*** Update File: {file}\n+x\n")).collect::<String>()});
+
+    assert_eq!(
+        host.before("apply_patch", patch(&["value", "test.sh"]))["permissionDecision"],
+        "deny"
+    );
+    assert_eq!(host.before("apply_patch", patch(&["value"])), Value::Null);
+    let after = host.bash("echo '{broken' > data.json");
+
+    assert_contains!(
+        after["hookSpecificOutput"]["additionalContext"].as_str().unwrap(),
+        "data.json"
+    );
+    host.end();
+}
+
+#[test]
+fn bad_input_is_an_error_and_a_broken_config_waves_nothing_through() {
+    let host = Host::new(json!({}));
+    host.project.configure("- {id: approval, config: {polcy: ask}}");
+
+    host.send("not json").assert_exit(1).assert_stderr("not a hook event");
+    let answer = host.before("Bash", json!({"command": "git clean -fd"}));
+
+    assert_eq!(answer["permissionDecision"], "ask");
+    assert_contains!(answer["permissionDecisionReason"].as_str().unwrap(), "polcy");
+}
+
+#[test]
+fn install_keeps_the_users_settings_and_a_backup_and_uninstall_takes_only_ours() {
+    let project = project();
+    let own = json!({"model": "opus", "hooks": {"Stop": [{"hooks": [{"type": "command", "command": "say done"}]}]}});
+    let file = "../home/.claude/settings.json";
+    project.write(file, format!("\u{feff}{own}\r\n"));
+    let wire = |action| {
+        _ = Run::of(project.jackline().args(["hook", action, "claude-code"])).assert_exit(0)
+    };
+    let settings = || serde_json::from_str::<Value>(&project.read(file)).unwrap();
+
+    wire("install");
+    wire("install");
+    let installed = settings();
+    wire("uninstall");
+
+    assert_eq!(installed["hooks"]["Stop"].as_array().unwrap().len(), 2);
+    assert_contains!(
+        installed["hooks"]["PreToolUse"][0]["hooks"][0]["command"].as_str().unwrap(),
+        "jackline hook --host claude-code"
+    );
+    assert_eq!(settings(), own);
+    assert_eq!(project.read(format!("{file}.jackline-backup")), format!("\u{feff}{own}\r\n"));
+}
+
+#[test]
+fn install_adds_a_row_for_dsh_and_refuses_settings_that_it_cannot_read() {
+    let patch = "# mine\n- id: tool-web\n  disabled: !!js process.env.OFF\n";
+    let project = project().with_files([
+        ("../home/.dsh/cordis.patch.yml", patch),
+        ("../home/.codex/hooks.json", "{oops"),
+    ]);
+    let wire = |action, host| Run::of(project.jackline().args(["hook", action, host]));
+
+    wire("install", "dsh").assert_exit(0);
+    assert_contains!(project.read("../home/.dsh/cordis.patch.yml"), "jackline-hooks.json");
+    wire("uninstall", "dsh").assert_exit(0);
+    wire("install", "codex").assert_exit(1).assert_stderr("hooks.json");
+
+    assert_eq!(project.read("../home/.dsh/cordis.patch.yml"), patch);
+    assert_eq!(project.read("../home/.codex/hooks.json"), "{oops");
+}
