@@ -47,13 +47,14 @@ fn list(launch: &Launch) -> Vec<String> {
 }
 
 fn trust(launch: &Launch, catalog: &Catalog) -> Result<Vec<String>> {
-    let project = Project::read(launch)?;
+    let mut project = Project::read(launch)?;
+    // A patch that cannot be parsed is not worth trusting.
+    let config = Config::load(&Settings::default().sources()?, launch, catalog)?;
+    project.files.extend(hooks::project_files(launch, &config.rows()));
     let root = project.root.display();
     if project.is_empty() {
         return Ok(vec![format!("{root} sets nothing that needs trust.")]);
     }
-    // A patch that cannot be parsed is not worth trusting.
-    Config::load(&Settings::default().sources()?, launch, catalog)?;
     let mut lines = Vec::new();
     for (path, text) in &project.files {
         lines.push(format!("{}:", path.display()));
