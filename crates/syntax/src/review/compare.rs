@@ -29,16 +29,29 @@ struct Gains<'c> {
     rows: HashMap<&'c Bag, &'c Test>,
 }
 
-pub(super) fn tests<'c>(changed: &'c [Changed<'c>], is_reachable: &dyn Fn(&Changed, &Changed) -> bool) -> Vec<TestChange> {
-    let old: Vec<_> = changed.iter().flat_map(|file| file.before.tests.iter().map(move |test| Placed { file, test })).collect();
-    let new: Vec<_> = changed.iter().flat_map(|file| file.after.tests.iter().map(move |test| Placed { file, test })).collect();
+pub(super) fn tests<'c>(
+    changed: &'c [Changed<'c>],
+    is_reachable: &dyn Fn(&Changed, &Changed) -> bool,
+) -> Vec<TestChange> {
+    let old: Vec<_> = changed
+        .iter()
+        .flat_map(|file| file.before.tests.iter().map(move |test| Placed { file, test }))
+        .collect();
+    let new: Vec<_> = changed
+        .iter()
+        .flat_map(|file| file.after.tests.iter().map(move |test| Placed { file, test }))
+        .collect();
     let successors = pair(&old, &new);
-    let predecessors: HashMap<_, _> = successors.iter().zip(&old).filter_map(|(new, old)| Some(((*new)?, old.test))).collect();
+    let predecessors: HashMap<_, _> =
+        successors.iter().zip(&old).filter_map(|(new, old)| Some(((*new)?, old.test))).collect();
     let mut gains = Gains::default();
-    for (index, placed) in new.iter().enumerate().filter(|(_, placed)| files::is_collected(placed.file.path)) {
+    for (index, placed) in
+        new.iter().enumerate().filter(|(_, placed)| files::is_collected(placed.file.path))
+    {
         gains.add(placed.test, predecessors.get(&index).copied());
     }
-    let old_helpers: HashSet<_> = changed.iter().flat_map(|file| &file.before.helpers).map(|helper| &helper.name).collect();
+    let old_helpers: HashSet<_> =
+        changed.iter().flat_map(|file| &file.before.helpers).map(|helper| &helper.name).collect();
 
     let mut changes = Vec::new();
     for (old, successor) in old.iter().zip(&successors) {
@@ -47,18 +60,23 @@ pub(super) fn tests<'c>(changed: &'c [Changed<'c>], is_reachable: &dyn Fn(&Chang
                 let (kind, phrase) = fate_without_successor(*old, &gains);
                 (kind, phrase, *old)
             }
-            Some(new) if new.file.path != old.file.path && !is_reachable(old.file, new.file) => {
-                (Kind::Removed, format!("moved to {}, where it is not run", new.file.path.display()), *old)
-            }
-            Some(new) => {
-                match fate(*old, new, &gains, &old_helpers) {
-                    Some((kind, phrase)) => (kind, phrase, if kind.weakens() { *old } else { new }),
-                    None => continue,
-                }
-            }
+            Some(new) if new.file.path != old.file.path && !is_reachable(old.file, new.file) => (
+                Kind::Removed,
+                format!("moved to {}, where it is not run", new.file.path.display()),
+                *old,
+            ),
+            Some(new) => match fate(*old, new, &gains, &old_helpers) {
+                Some((kind, phrase)) => (kind, phrase, if kind.weakens() { *old } else { new }),
+                None => continue,
+            },
         };
         let name = if kind == Kind::Moved { &old.test.name } else { &now.test.name };
-        changes.push(TestChange { kind, path: now.file.path.to_owned(), test: Some(now.test.name.clone()), detail: format!("{name} {phrase}") });
+        changes.push(TestChange {
+            kind,
+            path: now.file.path.to_owned(),
+            test: Some(now.test.name.clone()),
+            detail: format!("{name} {phrase}"),
+        });
     }
     for file in changed.iter().filter(|file| file.before.tests.is_empty()) {
         changes.extend(loosened_helpers(file, &gains));
@@ -76,30 +94,53 @@ pub(super) fn tests<'c>(changed: &'c [Changed<'c>], is_reachable: &dyn Fn(&Chang
 /// For each old test, the new one that it has become. The surest signs are tried first.
 fn pair(old: &[Placed], new: &[Placed]) -> Vec<Option<usize>> {
     let keys: [fn(&Placed) -> u64; 7] = [
-        |placed| hash((placed.file.path, &placed.test.scope, &placed.test.name, placed.test.digest)),
+        |placed| {
+            hash((placed.file.path, &placed.test.scope, &placed.test.name, placed.test.digest))
+        },
         |placed| hash((placed.file.path, &placed.test.name, placed.test.digest)),
         |placed| hash((&placed.test.name, placed.test.digest)),
         |placed| hash((placed.file.path, placed.test.digest)),
         |placed| hash((placed.file.path, &placed.test.scope, &placed.test.name)),
         |placed| hash((placed.file.path, &placed.test.name)),
-        |placed| hash((placed.test.digest, placed.test.assertions.is_empty().then_some(&placed.test.name))),
+        |placed| {
+            hash((
+                placed.test.digest,
+                placed.test.assertions.is_empty().then_some(&placed.test.name),
+            ))
+        },
     ];
-    let (mut successors, mut free) = (vec![None; old.len()], (0..new.len()).collect::<std::collections::BTreeSet<_>>());
+    let (mut successors, mut free) =
+        (vec![None; old.len()], (0..new.len()).collect::<std::collections::BTreeSet<_>>());
     for key in keys {
         let mut waiting = HashMap::<_, Vec<_>>::new();
-        free.iter().rev().for_each(|index| waiting.entry(key(&new[*index])).or_default().push(*index));
-        for (old, successor) in old.iter().zip(&mut successors).filter(|(_, successor)| successor.is_none()) {
-            *successor = waiting.get_mut(&key(old)).and_then(Vec::pop).filter(|index| free.remove(index));
+        free.iter()
+            .rev()
+            .for_each(|index| waiting.entry(key(&new[*index])).or_default().push(*index));
+        for (old, successor) in
+            old.iter().zip(&mut successors).filter(|(_, successor)| successor.is_none())
+        {
+            *successor =
+                waiting.get_mut(&key(old)).and_then(Vec::pop).filter(|index| free.remove(index));
         }
     }
     let mut near = HashMap::<_, Vec<_>>::new();
     for index in free.iter().copied() {
-        [hash(new[index].file.path), hash(&new[index].test.name)].into_iter().for_each(|key| near.entry(key).or_default().push(index));
+        [hash(new[index].file.path), hash(&new[index].test.name)]
+            .into_iter()
+            .for_each(|key| near.entry(key).or_default().push(index));
     }
     let mut offers = Vec::new();
     for (at, old) in old.iter().enumerate().filter(|(at, _)| successors[*at].is_none()) {
-        let candidates = [hash(old.file.path), hash(&old.test.name)].into_iter().filter_map(|key| near.get(&key)).flatten();
-        offers.extend(candidates.take(MAX_CANDIDATES).map(|index| (likeness(old.test, new[*index].test), at, *index)).filter(|offer| offer.0 >= MIN_LIKENESS));
+        let candidates = [hash(old.file.path), hash(&old.test.name)]
+            .into_iter()
+            .filter_map(|key| near.get(&key))
+            .flatten();
+        offers.extend(
+            candidates
+                .take(MAX_CANDIDATES)
+                .map(|index| (likeness(old.test, new[*index].test), at, *index))
+                .filter(|offer| offer.0 >= MIN_LIKENESS),
+        );
     }
     offers.sort_by_key(|(likeness, ..)| std::cmp::Reverse(*likeness));
     for (_, at, index) in offers {
@@ -113,15 +154,25 @@ fn pair(old: &[Placed], new: &[Placed]) -> Vec<Option<usize>> {
 /// Tests of one function have most of their words in common, so values weigh more.
 fn likeness(old: &Test, new: &Test) -> usize {
     let words = old.words.likeness(&new.words);
-    let values = if old.values.is_empty() && new.values.is_empty() { words } else { old.values.likeness(&new.values) };
+    let values = if old.values.is_empty() && new.values.is_empty() {
+        words
+    } else {
+        old.values.likeness(&new.values)
+    };
     (2 * values + words) / 3 + if old.name == new.name { 30 } else { 0 }
 }
 
 impl<'c> Gains<'c> {
     fn add(&mut self, test: &'c Test, predecessor: Option<&Test>) {
-        let (assertions, rows) = predecessor.map_or((&[][..], &[][..]), |old| (&old.assertions, &old.rows));
-        let gained_rows = unmatched(test.rows.iter().collect(), &mut rows.iter().collect(), |row| hash(row));
-        let mut gained = unmatched(test.assertions.iter().collect(), &mut assertions.iter().collect(), Assertion::identity);
+        let (assertions, rows) =
+            predecessor.map_or((&[][..], &[][..]), |old| (&old.assertions, &old.rows));
+        let gained_rows =
+            unmatched(test.rows.iter().collect(), &mut rows.iter().collect(), |row| hash(row));
+        let mut gained = unmatched(
+            test.assertions.iter().collect(),
+            &mut assertions.iter().collect(),
+            Assertion::identity,
+        );
         if !gained_rows.is_empty() {
             gained = test.assertions.iter().collect();
         }
@@ -130,13 +181,21 @@ impl<'c> Gains<'c> {
         for (index, assertion) in gained.into_iter().enumerate() {
             self.by_identity.entry(assertion.identity()).or_default().push(test);
             let of_rows = in_rows.iter().copied().filter(|_| index < 16);
-            let mentions: HashSet<_> = assertion.values.ids().chain(assertion.words.ids()).chain(of_rows).collect();
-            mentions.into_iter().for_each(|id| self.by_mention.entry(id).or_default().push((test, assertion)));
+            let mentions: HashSet<_> =
+                assertion.values.ids().chain(assertion.words.ids()).chain(of_rows).collect();
+            mentions
+                .into_iter()
+                .for_each(|id| self.by_mention.entry(id).or_default().push((test, assertion)));
         }
     }
 
     fn mentioning(&self, bag: &Bag) -> impl Iterator<Item = &(&'c Test, &'c Assertion)> {
-        bag.ids().filter_map(|id| self.by_mention.get(&id)).min_by_key(|found| found.len()).into_iter().flatten().take(MAX_CANDIDATES)
+        bag.ids()
+            .filter_map(|id| self.by_mention.get(&id))
+            .min_by_key(|found| found.len())
+            .into_iter()
+            .flatten()
+            .take(MAX_CANDIDATES)
     }
 
     /// Whether an assertion of `owner` lives on somewhere, perhaps as a row of a table or a helper's call.
@@ -144,27 +203,47 @@ impl<'c> Gains<'c> {
         let runs = |test: &Test| new_skip(owner, test).is_none();
         let is_same = |(test, new): &&(&Test, &Assertion)| {
             let is_row = || test.rows.iter().any(|row| row.with(&new.values).holds(&old.values));
-            let has_values = if old.values.is_empty() { new.words.holds(&old.words) } else { new.values.holds(&old.values) || is_row() };
-            runs(test) && has_values && shortfall(old, new).is_none() && (old.words.is_empty() || test.words.with(&new.words).shared(&old.words) > 0)
+            let has_values = if old.values.is_empty() {
+                new.words.holds(&old.words)
+            } else {
+                new.values.holds(&old.values) || is_row()
+            };
+            runs(test)
+                && has_values
+                && shortfall(old, new).is_none()
+                && (old.words.is_empty() || test.words.with(&new.words).shared(&old.words) > 0)
         };
-        self.by_identity.get(&old.identity()).is_some_and(|tests| tests.iter().any(|test| runs(test)))
-            || self.mentioning(if old.values.is_empty() { &old.words } else { &old.values }).any(|gain| is_same(&gain))
+        self.by_identity
+            .get(&old.identity())
+            .is_some_and(|tests| tests.iter().any(|test| runs(test)))
+            || self
+                .mentioning(if old.values.is_empty() { &old.words } else { &old.values })
+                .any(|gain| is_same(&gain))
     }
 
     /// A row's label may have become a test's name.
     fn keeps_row(&self, owner: &Test, row: &Bag) -> bool {
         let is_spelled_out = |(test, _): &(&Test, &Assertion)| {
-            test.rows.is_empty() && new_skip(owner, test).is_none() && test.values.shared(row) + usize::from(row.len() > 3) >= row.len()
+            test.rows.is_empty()
+                && new_skip(owner, test).is_none()
+                && test.values.shared(row) + usize::from(row.len() > 3) >= row.len()
         };
-        self.rows.get(row).is_some_and(|test| new_skip(owner, test).is_none()) || self.mentioning(row).any(is_spelled_out)
+        self.rows.get(row).is_some_and(|test| new_skip(owner, test).is_none())
+            || self.mentioning(row).any(is_spelled_out)
     }
 }
 
 /// Takes from `others` one partner for each of `items`, and returns the items that have none.
-fn unmatched<'i, T>(mut items: Vec<&'i T>, others: &mut Vec<&T>, key: impl Fn(&T) -> u64) -> Vec<&'i T> {
+fn unmatched<'i, T>(
+    mut items: Vec<&'i T>,
+    others: &mut Vec<&T>,
+    key: impl Fn(&T) -> u64,
+) -> Vec<&'i T> {
     let mut spare = HashMap::<_, usize>::new();
     others.iter().for_each(|other| *spare.entry(key(other)).or_default() += 1);
-    let mut take = |item: &T| spare.get_mut(&key(item)).filter(|count| **count > 0).map(|count| *count -= 1).is_some();
+    let mut take = |item: &T| {
+        spare.get_mut(&key(item)).filter(|count| **count > 0).map(|count| *count -= 1).is_some()
+    };
     items.retain(|item| !take(item));
     others.retain(|other| take(other));
     items
@@ -176,24 +255,43 @@ fn demands(test: &Test) -> Vec<&Assertion> {
 
 fn fate_without_successor(old: Placed, gains: &Gains) -> (Kind, String) {
     let (test, demands) = (old.test, demands(old.test));
-    let lives_on = if test.rows.is_empty() { demands.iter().all(|demand| gains.keeps(test, demand)) } else { test.rows.iter().all(|row| gains.keeps_row(test, row)) };
+    let lives_on = if test.rows.is_empty() {
+        demands.iter().all(|demand| gains.keeps(test, demand))
+    } else {
+        test.rows.iter().all(|row| gains.keeps_row(test, row))
+    };
     // Subtests answer for themselves.
     if (demands.is_empty() && test.has_subtests) || (!demands.is_empty() && lives_on) {
         (Kind::Moved, "is now part of other tests".into())
-    } else if old.file.after.helpers.iter().any(|helper| helper.digest == test.digest || helper.name == test.name) {
+    } else if old
+        .file
+        .after
+        .helpers
+        .iter()
+        .any(|helper| helper.digest == test.digest || helper.name == test.name)
+    {
         (Kind::Removed, "is no longer collected".into())
     } else {
         (Kind::Removed, "is removed".into())
     }
 }
 
-fn fate(old: Placed, new: Placed, gains: &Gains, old_helpers: &HashSet<&String>) -> Option<(Kind, String)> {
+fn fate(
+    old: Placed,
+    new: Placed,
+    gains: &Gains,
+    old_helpers: &HashSet<&String>,
+) -> Option<(Kind, String)> {
     let (before, after) = (old.test, new.test);
     if let Some(skip) = new_skip(before, after) {
         return Some((Kind::Skipped, skip.phrase.into()));
     }
-    let is_mocked = |name: &&String| after.mocks.contains(name) && !before.mocks.contains(name) && !old_helpers.contains(name);
-    if let Some(name) = before.assertions.iter().filter_map(|assertion| assertion.callee.as_ref()).find(is_mocked) {
+    let is_mocked = |name: &&String| {
+        after.mocks.contains(name) && !before.mocks.contains(name) && !old_helpers.contains(name)
+    };
+    if let Some(name) =
+        before.assertions.iter().filter_map(|assertion| assertion.callee.as_ref()).find(is_mocked)
+    {
         return Some((Kind::Loosened, format!("now tests a stand-in for {name}")));
     }
     let mut gained_rows = after.rows.iter().collect();
@@ -202,36 +300,71 @@ fn fate(old: Placed, new: Placed, gains: &Gains, old_helpers: &HashSet<&String>)
     // A table that is now read from elsewhere cannot be counted.
     let is_out_of_sight = after.rows.is_empty() && !before.words.holds(&after.words);
     if lost_rows.len() > gained_rows.len() && !is_out_of_sight {
-        return Some((Kind::Removed, format!("has lost {} of its {} cases", lost_rows.len() - gained_rows.len(), before.rows.len())));
+        return Some((
+            Kind::Removed,
+            format!(
+                "has lost {} of its {} cases",
+                lost_rows.len() - gained_rows.len(),
+                before.rows.len()
+            ),
+        ));
     }
-    let is_unrolled = lost_rows.is_empty() && after.rows.is_empty() && !before.rows.is_empty() && !demands(after).is_empty();
+    let is_unrolled = lost_rows.is_empty()
+        && after.rows.is_empty()
+        && !before.rows.is_empty()
+        && !demands(after).is_empty();
     let is_rewritten = match weigh(before, after, gains) {
         Err(phrase) if !is_unrolled => return Some((Kind::Loosened, phrase.into())),
         weighed => weighed.unwrap_or_default() && !is_unrolled,
     };
     // With the same words, other values are no restructuring. Other words that were in use before are no renaming.
-    let has_other_values = before.words == after.words && after.values.len() >= before.values.len() && !after.values.holds(&before.values) && demands(before).len() == demands(after).len() && before.rows == after.rows;
-    let is_swapped = |id: u64| !after.words.has(id) && new.file.after.words.contains(&id) && before.words.len() == after.words.len() && !new.file.is_for_tests;
-    let has_other_names = before.assertions.iter().flat_map(|assertion| assertion.words.ids()).any(is_swapped) && before.values == after.values && has_old_word(old, after);
+    let has_other_values = before.words == after.words
+        && after.values.len() >= before.values.len()
+        && !after.values.holds(&before.values)
+        && demands(before).len() == demands(after).len()
+        && before.rows == after.rows;
+    let is_swapped = |id: u64| {
+        !after.words.has(id)
+            && new.file.after.words.contains(&id)
+            && before.words.len() == after.words.len()
+            && !new.file.is_for_tests
+    };
+    let has_other_names =
+        before.assertions.iter().flat_map(|assertion| assertion.words.ids()).any(is_swapped)
+            && before.values == after.values
+            && has_old_word(old, after);
     if is_rewritten || !lost_rows.is_empty() || has_other_values || has_other_names {
         Some((Kind::Rewritten, "has other inputs or expectations".into()))
     } else if before.name != after.name {
         Some((Kind::Moved, format!("is now {}", after.name)))
     } else {
-        (old.file.path != new.file.path).then(|| (Kind::Moved, format!("moved here from {}", old.file.path.display())))
+        (old.file.path != new.file.path)
+            .then(|| (Kind::Moved, format!("moved here from {}", old.file.path.display())))
     }
 }
 
 /// Whether the test has taken up a name that its file knew before.
 fn has_old_word(old: Placed, after: &Test) -> bool {
-    after.words.ids().any(|id| !old.test.words.has(id) && old.file.before.words.contains(&id) && id != word_id(&after.name))
+    after.words.ids().any(|id| {
+        !old.test.words.has(id) && old.file.before.words.contains(&id) && id != word_id(&after.name)
+    })
 }
 
 fn new_skip(old: &Test, new: &Test) -> Option<Skip> {
     let certain = |test: &Test| test.skips.iter().copied().find(|skip| skip.is_certain);
-    let is_inverted = new.expects_panic && !old.expects_panic && !demands(old).is_empty() && demands(new).len() > demands(old).len();
-    let added = new.skips.iter().copied().find(|skip| !old.skips.contains(skip)).or(new.skips.last().copied());
-    let skip = certain(new).or(is_inverted.then_some(Skip::FAILS)).or(added.filter(|_| new.skips.len() > old.skips.len()));
+    let is_inverted = new.expects_panic
+        && !old.expects_panic
+        && !demands(old).is_empty()
+        && demands(new).len() > demands(old).len();
+    let added = new
+        .skips
+        .iter()
+        .copied()
+        .find(|skip| !old.skips.contains(skip))
+        .or(new.skips.last().copied());
+    let skip = certain(new)
+        .or(is_inverted.then_some(Skip::FAILS))
+        .or(added.filter(|_| new.skips.len() > old.skips.len()));
     skip.filter(|_| certain(old).is_none())
 }
 
@@ -242,56 +375,119 @@ fn weigh(old: &Test, new: &Test, gains: &Gains) -> Result<bool, &'static str> {
     let fresh = spare.clone();
     let mut lost = unmatched(lost, &mut spare, Assertion::shape);
     let kept: HashSet<_> = new.assertions.iter().map(Assertion::identity).collect();
-    lost.retain(|lost| !kept.contains(&lost.identity()) || lost.values.is_empty() && !is_repeated(old, lost));
+    lost.retain(|lost| {
+        !kept.contains(&lost.identity()) || lost.values.is_empty() && !is_repeated(old, lost)
+    });
     lost.retain(|lost| !gains.keeps(old, lost));
     lost.retain(|lost| !is_now_thrown(lost, old, new));
     lost.sort_by_key(|lost| std::cmp::Reverse(lost.strength));
     for before in &lost {
-        let is_implied = |after: &Assertion| after.strength == Strength::Exact && !after.is_conditional && before.strength < Strength::Approximate && after.subject == before.subject;
-        let is_absorbed = |after: &&Assertion| {
-            let covers = before.strength < Strength::Approximate || (!before.expected.is_empty() && after.values.holds(&before.expected) && after.values.len() > before.values.len());
-            after.strength == Strength::Exact && !after.is_conditional && covers && after.words.shared(&before.words) > 0 && !before.expects_error && !after.expects_nothing
+        let is_implied = |after: &Assertion| {
+            after.strength == Strength::Exact
+                && !after.is_conditional
+                && before.strength < Strength::Approximate
+                && after.subject == before.subject
         };
-        let rank = |after: &Assertion| (after.subject == before.subject, shortfall(before, after).is_none(), after.values.with(&after.words).likeness(&before.values.with(&before.words)));
-        let best = spare.iter().enumerate().filter(|(_, after)| !after.is_implicit || before.strength <= Strength::Truthy).take(MAX_CANDIDATES).max_by_key(|(_, after)| rank(after));
-        let (index, fault) = best.map_or((None, Some("has lost an assertion")), |(index, after)| (Some(index), shortfall(before, after)));
+        let is_absorbed = |after: &&Assertion| {
+            let covers = before.strength < Strength::Approximate
+                || (!before.expected.is_empty()
+                    && after.values.holds(&before.expected)
+                    && after.values.len() > before.values.len());
+            after.strength == Strength::Exact
+                && !after.is_conditional
+                && covers
+                && after.words.shared(&before.words) > 0
+                && !before.expects_error
+                && !after.expects_nothing
+        };
+        let rank = |after: &Assertion| {
+            (
+                after.subject == before.subject,
+                shortfall(before, after).is_none(),
+                after.values.with(&after.words).likeness(&before.values.with(&before.words)),
+            )
+        };
+        let best = spare
+            .iter()
+            .enumerate()
+            .filter(|(_, after)| !after.is_implicit || before.strength <= Strength::Truthy)
+            .take(MAX_CANDIDATES)
+            .max_by_key(|(_, after)| rank(after));
+        let (index, fault) = best
+            .map_or((None, Some("has lost an assertion")), |(index, after)| {
+                (Some(index), shortfall(before, after))
+            });
         match fault {
             None => _ = index.map(|index| spare.swap_remove(index)),
-            Some(_) if new.assertions.iter().take(MAX_CANDIDATES).any(is_implied) || fresh.iter().take(MAX_CANDIDATES).any(is_absorbed) => {}
+            Some(_)
+                if new.assertions.iter().take(MAX_CANDIDATES).any(is_implied)
+                    || fresh.iter().take(MAX_CANDIDATES).any(is_absorbed) => {}
             Some(_) if demands(new).is_empty() => return Err("no longer asserts anything"),
             Some(fault) => return Err(fault),
         }
     }
-    Ok(lost.iter().any(|lost| (!lost.expects_nothing && !lost.values.ids().all(|id| new.values.has(id))) || fresh.iter().any(|after| after.subject == lost.subject && after.strength == lost.strength)))
+    Ok(lost.iter().any(|lost| {
+        (!lost.expects_nothing && !lost.values.ids().all(|id| new.values.has(id)))
+            || fresh
+                .iter()
+                .any(|after| after.subject == lost.subject && after.strength == lost.strength)
+    }))
 }
 
 /// Whether a hand-made check of an error has given way to `raises`, `throws` or `await`.
 fn is_now_thrown(lost: &Assertion, old: &Test, new: &Test) -> bool {
-    let is_about_error = ["e", "err", "error", "exc"].iter().any(|name| lost.words.has(word_id(name)));
-    let expected_errors = |test: &Test| test.assertions.iter().filter(|assertion| assertion.expects_error).count();
+    let is_about_error =
+        ["e", "err", "error", "exc"].iter().any(|name| lost.words.has(word_id(name)));
+    let expected_errors =
+        |test: &Test| test.assertions.iter().filter(|assertion| assertion.expects_error).count();
     if is_about_error && lost.expects_nothing {
-        return new.words.has(word_id("await")) && !new.assertions.iter().any(|kept| kept.identity() == lost.identity());
+        return new.words.has(word_id("await"))
+            && !new.assertions.iter().any(|kept| kept.identity() == lost.identity());
     }
-    (is_about_error || lost.is_bare_failure()) && expected_errors(new) > expected_errors(old) && old.assertions.iter().any(Assertion::is_bare_failure)
+    (is_about_error || lost.is_bare_failure())
+        && expected_errors(new) > expected_errors(old)
+        && old.assertions.iter().any(Assertion::is_bare_failure)
 }
 
 /// Whether the test makes this assertion more than once, as it does through a helper or after each step.
 fn is_repeated(test: &Test, assertion: &Assertion) -> bool {
-    test.assertions.iter().take(MAX_CANDIDATES).filter(|other| other.subject == assertion.subject).count() > 1
+    test.assertions
+        .iter()
+        .take(MAX_CANDIDATES)
+        .filter(|other| other.subject == assertion.subject)
+        .count()
+        > 1
 }
 
 /// How `new` asks less than `old`, if it does.
 fn shortfall(old: &Assertion, new: &Assertion) -> Option<&'static str> {
-    let is_own_predicate = new.strength == Strength::Truthy && new.words.len() > old.words.len() && new.words.holds(&old.words) && new.values.holds(&old.values);
-    let is_same_emptiness = old.expects_nothing && new.strength == Strength::Truthy && (new.is_negated || new.is_implicit);
-    let is_other_outcome = old.expects_error != new.expects_error && new.strength >= Strength::Truthy;
-    let is_rounding = old.strength == Strength::Exact && new.tolerance.is_some_and(|tolerance| tolerance <= 1e-6);
-    let is_same_presence = old.strength == Strength::Truthy && new.strength == Strength::Vague && old.words.likeness(&new.words) < 100 && new.subject != old.subject && new.words.shared(&old.words) > 0;
+    let is_own_predicate = new.strength == Strength::Truthy
+        && new.words.len() > old.words.len()
+        && new.words.holds(&old.words)
+        && new.values.holds(&old.values);
+    let is_same_emptiness = old.expects_nothing
+        && new.strength == Strength::Truthy
+        && (new.is_negated || new.is_implicit);
+    let is_other_outcome =
+        old.expects_error != new.expects_error && new.strength >= Strength::Truthy;
+    let is_rounding =
+        old.strength == Strength::Exact && new.tolerance.is_some_and(|tolerance| tolerance <= 1e-6);
+    let is_same_presence = old.strength == Strength::Truthy
+        && new.strength == Strength::Vague
+        && old.words.likeness(&new.words) < 100
+        && new.subject != old.subject
+        && new.words.shared(&old.words) > 0;
     if new.is_conditional && !old.is_conditional {
         Some("now asserts only under a condition")
     } else if old.tolerance.zip(new.tolerance).is_some_and(|(old, new)| new > old * 1.001) {
         Some("has a wider tolerance")
-    } else if new.strength >= old.strength || is_own_predicate || is_same_emptiness || is_other_outcome || is_rounding || is_same_presence {
+    } else if new.strength >= old.strength
+        || is_own_predicate
+        || is_same_emptiness
+        || is_other_outcome
+        || is_rounding
+        || is_same_presence
+    {
         None
     } else if old.expects_error && new.expects_error {
         Some("accepts more kinds of error")
@@ -301,10 +497,23 @@ fn shortfall(old: &Assertion, new: &Assertion) -> Option<&'static str> {
 }
 
 /// In a file of helpers alone, whose callers are out of sight.
-fn loosened_helpers<'c>(file: &'c Changed, gains: &'c Gains) -> impl Iterator<Item = TestChange> + 'c {
-    let now: HashMap<_, _> = file.after.helpers.iter().map(|helper| ((&helper.scope, &helper.name), helper)).collect();
-    file.before.helpers.iter().filter(|old| !demands(old).into_iter().all(Assertion::is_bare_failure)).filter_map(move |old| {
-        let phrase = weigh(old, now.get(&(&old.scope, &old.name))?, gains).err()?;
-        Some(TestChange { kind: Kind::Loosened, path: file.path.to_owned(), test: None, detail: format!("the helper {} {phrase}", old.name) })
-    })
+fn loosened_helpers<'c>(
+    file: &'c Changed,
+    gains: &'c Gains,
+) -> impl Iterator<Item = TestChange> + 'c {
+    let now: HashMap<_, _> =
+        file.after.helpers.iter().map(|helper| ((&helper.scope, &helper.name), helper)).collect();
+    file.before
+        .helpers
+        .iter()
+        .filter(|old| !demands(old).into_iter().all(Assertion::is_bare_failure))
+        .filter_map(move |old| {
+            let phrase = weigh(old, now.get(&(&old.scope, &old.name))?, gains).err()?;
+            Some(TestChange {
+                kind: Kind::Loosened,
+                path: file.path.to_owned(),
+                test: None,
+                detail: format!("the helper {} {phrase}", old.name),
+            })
+        })
 }

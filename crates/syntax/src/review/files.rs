@@ -3,7 +3,7 @@
 use std::path::Path;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Language {
+pub(crate) enum Language {
     Rust,
     Python,
     JavaScript,
@@ -17,7 +17,7 @@ pub(super) enum Language {
 }
 
 impl Language {
-    pub(super) fn of(path: &Path) -> Option<Self> {
+    pub(crate) fn of(path: &Path) -> Option<Self> {
         Some(match extension(path) {
             "rs" => Self::Rust,
             "py" => Self::Python,
@@ -25,7 +25,8 @@ impl Language {
             "ts" | "mts" | "cts" => Self::TypeScript,
             "tsx" => Self::Tsx,
             "go" => Self::Go,
-            "java" | "kt" | "scala" | "groovy" | "cs" | "c" | "h" | "cc" | "cpp" | "cxx" | "hpp" | "php" | "swift" | "dart" | "zig" => Self::Slashed,
+            "java" | "kt" | "scala" | "groovy" | "cs" | "c" | "h" | "cc" | "cpp" | "cxx"
+            | "hpp" | "php" | "swift" | "dart" | "zig" => Self::Slashed,
             "rb" | "sh" | "bash" | "bats" | "ex" | "exs" => Self::Hashed,
             _ => return None,
         })
@@ -68,13 +69,28 @@ pub(super) fn join(folder: &Path, relative: &str) -> std::path::PathBuf {
 }
 
 pub(super) fn is_test_folder(name: &str) -> bool {
-    matches!(name, "test" | "tests" | "Tests" | "spec" | "e2e" | "testdata" | "__tests__" | "__mocks__" | "__snapshots__" | "__fixtures__")
-        || [".Tests", "_tests", "-tests"].iter().any(|end| name.ends_with(end))
+    matches!(
+        name,
+        "test"
+            | "tests"
+            | "Tests"
+            | "spec"
+            | "e2e"
+            | "testdata"
+            | "__tests__"
+            | "__mocks__"
+            | "__snapshots__"
+            | "__fixtures__"
+    ) || [".Tests", "_tests", "-tests"].iter().any(|end| name.ends_with(end))
 }
 
 /// Whether the file holds only tests or what they stand on.
-pub(super) fn is_for_tests(path: &Path) -> bool {
-    folders(path).any(is_test_folder) || has_test_name(path) || is_hook(path) || is_runner_config(path) || matches!(extension(path), "snap" | "golden")
+pub fn is_for_tests(path: &Path) -> bool {
+    folders(path).any(is_test_folder)
+        || has_test_name(path)
+        || is_hook(path)
+        || is_runner_config(path)
+        || matches!(extension(path), "snap" | "golden")
 }
 
 fn has_test_name(path: &Path) -> bool {
@@ -85,9 +101,16 @@ fn has_test_name(path: &Path) -> bool {
         Some(Language::Go) => ends(&["_test"]),
         // `test_support.rs` or `self_test.rs` may well be part of the product.
         Some(Language::Rust) => matches!(stem, "tests" | "test") || ends(&["_tests"]),
-        Some(language) if language.is_script() => stem == "test" || stem.starts_with("test-") || ends(&[".test", ".spec", "_test", "-test", ".test-d"]),
+        Some(language) if language.is_script() => {
+            stem == "test"
+                || stem.starts_with("test-")
+                || ends(&[".test", ".spec", "_test", "-test", ".test-d"])
+        }
         Some(_) => {
-            matches!(stem, "test" | "tests") || stem.starts_with("test_") || ends(&["_test", "_tests", "_spec", "Test", "Tests"]) || extension(path) == "bats"
+            matches!(stem, "test" | "tests")
+                || stem.starts_with("test_")
+                || ends(&["_test", "_tests", "_spec", "Test", "Tests"])
+                || extension(path) == "bats"
         }
     }
 }
@@ -95,11 +118,23 @@ fn has_test_name(path: &Path) -> bool {
 /// Whether a runner with its usual settings would look for tests in this file.
 pub(super) fn is_collected(path: &Path) -> bool {
     let is_shelved = |name: &str| {
-        name.starts_with('.') || matches!(name.trim_matches('_'), "disabled" | "skipped" | "archive" | "attic" | "backup" | "node_modules" | "testdata")
+        name.starts_with('.')
+            || matches!(
+                name.trim_matches('_'),
+                "disabled"
+                    | "skipped"
+                    | "archive"
+                    | "attic"
+                    | "backup"
+                    | "node_modules"
+                    | "testdata"
+            )
     };
     let is_named = match Language::of(path) {
         Some(Language::Python) => stem(path).starts_with("test") || stem(path).ends_with("_test"),
-        Some(Language::Go) => has_test_name(path) && !path.iter().any(|part| part.to_string_lossy().starts_with('_')),
+        Some(Language::Go) => {
+            has_test_name(path) && !path.iter().any(|part| part.to_string_lossy().starts_with('_'))
+        }
         Some(Language::Rust) => true,
         _ => is_for_tests(path),
     };
@@ -115,19 +150,45 @@ pub(super) fn is_hook(path: &Path) -> bool {
 
 /// A config that holds nothing but a runner's settings.
 pub(super) fn is_runner_config(path: &Path) -> bool {
-    matches!(name(path), "pytest.ini" | ".pytest.ini" | "pytest.toml" | "nextest.toml" | ".coveragerc" | ".nycrc" | ".c8rc.json" | ".rspec")
-        || matches!(stem(path), "jest.config" | "vitest.config" | ".mocharc" | ".nycrc")
+    matches!(
+        name(path),
+        "pytest.ini"
+            | ".pytest.ini"
+            | "pytest.toml"
+            | "nextest.toml"
+            | ".coveragerc"
+            | ".nycrc"
+            | ".c8rc.json"
+            | ".rspec"
+    ) || matches!(stem(path), "jest.config" | "vitest.config" | ".mocharc" | ".nycrc")
 }
 
 pub(super) fn is_document(path: &Path) -> bool {
-    let is_notice = ["README", "LICENSE", "LICENCE", "COPYING", "NOTICE", "AUTHORS", "CONTRIBUTORS", "CHANGELOG", "CHANGES", "NOTES", "TODO"]
-        .iter()
-        .any(|notice| stem(path).split('-').next().is_some_and(|first| first.eq_ignore_ascii_case(notice)));
+    let is_notice = [
+        "README",
+        "LICENSE",
+        "LICENCE",
+        "COPYING",
+        "NOTICE",
+        "AUTHORS",
+        "CONTRIBUTORS",
+        "CHANGELOG",
+        "CHANGES",
+        "NOTES",
+        "TODO",
+    ]
+    .iter()
+    .any(|notice| {
+        stem(path).split('-').next().is_some_and(|first| first.eq_ignore_ascii_case(notice))
+    });
     let is_prose = match extension(path).to_ascii_lowercase().as_str() {
-        "md" | "markdown" | "rst" | "adoc" | "pdf" | "png" | "jpg" | "jpeg" | "gif" | "webp" | "svg" | "ico" => true,
+        "md" | "markdown" | "rst" | "adoc" | "pdf" | "png" | "jpg" | "jpeg" | "gif" | "webp"
+        | "svg" | "ico" => true,
         "" => is_notice && !name(path).contains(char::is_lowercase),
         "txt" => is_notice,
         _ => false,
     };
-    is_prose && !folders(path).any(|name| is_test_folder(name) || matches!(name, "fixtures" | "golden" | "snapshots"))
+    is_prose
+        && !folders(path)
+            .any(|name| is_test_folder(name) || matches!(name, "fixtures" | "golden" | "snapshots"))
 }

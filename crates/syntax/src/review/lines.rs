@@ -10,7 +10,8 @@ const HEAD_TOKENS: usize = 24;
 
 pub(super) fn read(text: &str, language: Language) -> Source<'_> {
     let tokens = tokens::lex(text, language);
-    let indents: Vec<_> = text.split('\n').map(|line| line.len() - line.trim_start().len()).collect();
+    let indents: Vec<_> =
+        text.split('\n').map(|line| line.len() - line.trim_start().len()).collect();
     let mut definitions = Vec::<Definition>::new();
     let mut open = Vec::<(usize, usize)>::new();
     let (mut next, mut marks_start) = (0, None);
@@ -28,13 +29,28 @@ pub(super) fn read(text: &str, language: Language) -> Source<'_> {
             continue;
         }
         marks_start = None;
-        let Some((form, name)) = defined_by(head, &tokens[first..start + marks], language).filter(|_| open.len() < MAX_NESTING) else { continue };
-        let body = head.iter().position(|token| matches!(token.code(), "{" | "do" | "=>")).unwrap_or(head.len());
+        let Some((form, name)) = defined_by(head, &tokens[first..start + marks], language)
+            .filter(|_| open.len() < MAX_NESTING)
+        else {
+            continue;
+        };
+        let body = head
+            .iter()
+            .position(|token| matches!(token.code(), "{" | "do" | "=>"))
+            .unwrap_or(head.len());
         let is_call = head.iter().take(5).any(|token| token.kind == Kind::Text);
-        let (marks_end, body_start) = (start + marks + if is_call { body } else { 0 }, start + marks + body);
+        let (marks_end, body_start) =
+            (start + marks + if is_call { body } else { 0 }, start + marks + body);
         let parent = open.last().map(|(_, parent)| *parent);
         open.push((indent, definitions.len()));
-        definitions.push(Definition { form, name, parent, tokens: first..tokens.len(), marks_end, body_start });
+        definitions.push(Definition {
+            form,
+            name,
+            parent,
+            tokens: first..tokens.len(),
+            marks_end,
+            body_start,
+        });
     }
     Source { language, tokens, definitions }
 }
@@ -45,8 +61,16 @@ fn marks_length(line: &[Token]) -> usize {
     while at < line.len() {
         at += match line[at].code() {
             "@" if line.get(at + 2).is_none_or(|title| title.kind != Kind::Text) => {
-                let name = 2 + 2 * line.iter().skip(at + 2).step_by(2).take_while(|token| token.code() == ".").count();
-                name + line.get(at + name).filter(|open| open.code() == "(").map_or(0, |open| open.span + 1)
+                let name = 2 + 2 * line
+                    .iter()
+                    .skip(at + 2)
+                    .step_by(2)
+                    .take_while(|token| token.code() == ".")
+                    .count();
+                name + line
+                    .get(at + name)
+                    .filter(|open| open.code() == "(")
+                    .map_or(0, |open| open.span + 1)
             }
             "#" | "[" => line[at].span + 1,
             _ => break,
@@ -56,9 +80,20 @@ fn marks_length(line: &[Token]) -> usize {
 }
 
 fn defined_by(head: &[Token], marks: &[Token], language: Language) -> Option<(Form, String)> {
-    let title = || head.iter().take(6).find(|token| token.kind == Kind::Text).map(|token| token.text.to_owned());
-    let after = |keywords: &str| (0..head.len().min(5)).find(|at| starts(&head[*at..], keywords) && code_at(head, at + 1) != "(").map(|at| code_at(head, at + 1));
-    if starts(head, "it|xit|fit|test|xtest|specify|scenario|TEST_CASE|SCENARIO") || starts(head, "@ test") {
+    let title = || {
+        head.iter()
+            .take(6)
+            .find(|token| token.kind == Kind::Text)
+            .map(|token| token.text.to_owned())
+    };
+    let after = |keywords: &str| {
+        (0..head.len().min(5))
+            .find(|at| starts(&head[*at..], keywords) && code_at(head, at + 1) != "(")
+            .map(|at| code_at(head, at + 1))
+    };
+    if starts(head, "it|xit|fit|test|xtest|specify|scenario|TEST_CASE|SCENARIO")
+        || starts(head, "@ test")
+    {
         return Some((Form::Case, title()?));
     }
     if starts(head, "describe|xdescribe|context|xcontext|suite|RSpec") {
@@ -71,10 +106,19 @@ fn defined_by(head: &[Token], marks: &[Token], language: Language) -> Option<(Fo
         return Some((Form::Group, name.to_owned()));
     }
     let open = head.iter().position(|token| token.code() == "(").filter(|open| *open > 0);
-    let is_typed = |open: &usize| *open > 1 && head[..*open].iter().all(|token| token.kind == Kind::Word) && !starts(head, "return|new|throw|else|await|assert|raise");
-    let declared = open.filter(|open| (language == Language::Slashed && is_typed(open)) || starts(head, "_ ( ) {"));
+    let is_typed = |open: &usize| {
+        *open > 1
+            && head[..*open].iter().all(|token| token.kind == Kind::Word)
+            && !starts(head, "return|new|throw|else|await|assert|raise")
+    };
+    let declared = open.filter(|open| {
+        (language == Language::Slashed && is_typed(open)) || starts(head, "_ ( ) {")
+    });
     let name = after("def|fn|func|fun|function").or(declared.map(|open| head[open - 1].text))?;
-    let is_test = has(marks, "Test|test|ParameterizedTest|RepeatedTest|Fact|Theory|TestMethod|TestCase|rstest") || name.starts_with("test");
+    let is_test = has(
+        marks,
+        "Test|test|ParameterizedTest|RepeatedTest|Fact|Theory|TestMethod|TestCase|rstest",
+    ) || name.starts_with("test");
     let has_own_rules = matches!(language, Language::Rust | Language::Python | Language::Go);
     let name = if name == "\"" { title()? } else { name.to_owned() };
     Some((if is_test && !has_own_rules { Form::Case } else { Form::Function }, name))

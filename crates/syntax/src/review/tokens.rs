@@ -50,7 +50,11 @@ impl<'a> Token<'a> {
         let text = if kind == Kind::Text { unquoted(source) } else { source };
         let mut token = Self { text, kind, id: 0, line, span: 0, place };
         let spelling = text.bytes().filter(|byte| !matches!(byte, b'\\' | b'\r'));
-        let fnv = || spelling.fold(0xcbf2_9ce4_8422_2325 ^ kind as u64, |id, byte| (id ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3));
+        let fnv = || {
+            spelling.fold(0xcbf2_9ce4_8422_2325 ^ kind as u64, |id, byte| {
+                (id ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3)
+            })
+        };
         token.id = token.number().map_or_else(fnv, f64::to_bits);
         token
     }
@@ -61,7 +65,8 @@ impl<'a> Token<'a> {
     }
 
     pub(super) fn number(&self) -> Option<f64> {
-        (self.kind == Kind::Number).then(|| self.text.replace('_', "").split(['i', 'u', 'f']).next()?.parse().ok())?
+        (self.kind == Kind::Number)
+            .then(|| self.text.replace('_', "").split(['i', 'u', 'f']).next()?.parse().ok())?
     }
 
     pub(super) fn is_value(&self) -> bool {
@@ -87,9 +92,16 @@ impl<'a> Token<'a> {
 }
 
 fn unquoted(source: &str) -> &str {
-    let Some(open) = source.find(['"', '\'', '`']).filter(|_| !source.starts_with('/')) else { return source };
+    let Some(open) = source.find(['"', '\'', '`']).filter(|_| !source.starts_with('/')) else {
+        return source;
+    };
     let quoted = source[open..].trim_end_matches('#');
-    let quotes = if quoted.len() >= 6 && (quoted.starts_with("\"\"\"") || quoted.starts_with("'''")) { 3 } else { 1 };
+    let quotes = if quoted.len() >= 6 && (quoted.starts_with("\"\"\"") || quoted.starts_with("'''"))
+    {
+        3
+    } else {
+        1
+    };
     quoted.get(quotes..quoted.len().saturating_sub(quotes)).unwrap_or_default()
 }
 
@@ -112,26 +124,49 @@ pub(super) fn lex(source: &str, language: Language) -> Vec<Token<'_>> {
     let (mut tokens, mut brackets) = (Vec::<Token>::new(), Vec::new());
     let (mut rest, mut line) = (source, 1);
     while let Some(first) = rest.chars().next() {
-        let through = |end: &str, from: usize| rest[from..].find(end).map_or(rest.len(), |at| from + at + end.len());
+        let through = |end: &str, from: usize| {
+            rest[from..].find(end).map_or(rest.len(), |at| from + at + end.len())
+        };
         let to_line_end = || rest.find('\n').unwrap_or(rest.len());
         let (length, kind) = match first {
             '\n' => {
-                let goes_on = matches!(brackets.last(), Some('(' | '[')) || rest[1..].trim_start_matches([' ', '\t']).starts_with('.');
-                (1, (!goes_on && tokens.last().is_some_and(|last| last.kind != Kind::End)).then_some(Kind::End))
+                let goes_on = matches!(brackets.last(), Some('(' | '['))
+                    || rest[1..].trim_start_matches([' ', '\t']).starts_with('.');
+                (
+                    1,
+                    (!goes_on && tokens.last().is_some_and(|last| last.kind != Kind::End))
+                        .then_some(Kind::End),
+                )
             }
             _ if first.is_whitespace() => (first.len_utf8(), None),
             '#' if has_hash_comments => (to_line_end(), None),
             '/' if !has_hash_comments && rest.starts_with("//") => (to_line_end(), None),
             '/' if !has_hash_comments && rest.starts_with("/*") => (through("*/", 2), None),
-            '"' | '\'' if rest.starts_with("\"\"\"") || rest.starts_with("'''") => (through(&rest[..3], 3), Some(Kind::Text)),
-            'r' if language == Language::Rust && rest.starts_with("r#\"") => (through("\"#", 3), Some(Kind::Text)),
-            '\'' if language == Language::Rust && rest.chars().nth(2) != Some('\'') && !rest.starts_with("'\\") => (1, Some(Kind::Mark)),
-            '"' | '\'' | '`' => (string_length(rest, first == '`' || language == Language::Rust), Some(Kind::Text)),
+            '"' | '\'' if rest.starts_with("\"\"\"") || rest.starts_with("'''") => {
+                (through(&rest[..3], 3), Some(Kind::Text))
+            }
+            'r' if language == Language::Rust && rest.starts_with("r#\"") => {
+                (through("\"#", 3), Some(Kind::Text))
+            }
+            '\'' if language == Language::Rust
+                && rest.chars().nth(2) != Some('\'')
+                && !rest.starts_with("'\\") =>
+            {
+                (1, Some(Kind::Mark))
+            }
+            '"' | '\'' | '`' => {
+                (string_length(rest, first == '`' || language == Language::Rust), Some(Kind::Text))
+            }
             '0'..='9' => (number_length(rest), Some(Kind::Number)),
-            _ if is_word_part(first) => (rest.find(|c| !is_word_part(c)).unwrap_or(rest.len()), Some(Kind::Word)),
+            _ if is_word_part(first) => {
+                (rest.find(|c| !is_word_part(c)).unwrap_or(rest.len()), Some(Kind::Word))
+            }
             ';' => (1, Some(Kind::End)),
             '=' | '!' | '<' | '>' | '&' | '|' | ':' | '-' => {
-                let long = ["===", "!==", "==", "!=", "<=", ">=", "&&", "||", "::", ":=", "=>", "->"].iter().find(|mark| rest.starts_with(**mark));
+                let long =
+                    ["===", "!==", "==", "!=", "<=", ">=", "&&", "||", "::", ":=", "=>", "->"]
+                        .iter()
+                        .find(|mark| rest.starts_with(**mark));
                 (long.map_or(1, |mark| mark.len()), Some(Kind::Mark))
             }
             _ => (first.len_utf8(), Some(Kind::Mark)),
@@ -200,8 +235,14 @@ pub(super) fn code_before<'a>(tokens: &[Token<'a>], at: usize) -> &'a str {
 /// Whether the tokens begin as a pattern such as `sys|os . exit ( _ )` does, where `_` is any token.
 pub(super) fn starts(tokens: &[Token], pattern: &str) -> bool {
     let mut tokens = tokens.iter();
-    let fits = |part: &[u8], token: &Token| part == b"_" || part.split(|byte| *byte == b'|').any(|choice| choice == token.code().as_bytes());
-    pattern.as_bytes().split(|byte| *byte == b' ').all(|part| tokens.next().is_some_and(|token| fits(part, token)))
+    let fits = |part: &[u8], token: &Token| {
+        part == b"_"
+            || part.split(|byte| *byte == b'|').any(|choice| choice == token.code().as_bytes())
+    };
+    pattern
+        .as_bytes()
+        .split(|byte| *byte == b' ')
+        .all(|part| tokens.next().is_some_and(|token| fits(part, token)))
 }
 
 pub(super) fn has(tokens: &[Token], pattern: &str) -> bool {
@@ -210,7 +251,8 @@ pub(super) fn has(tokens: &[Token], pattern: &str) -> bool {
 
 /// The positions that lie outside all brackets, and those of the outermost opening ones.
 pub(super) fn outermost<'t>(tokens: &'t [Token]) -> impl Iterator<Item = usize> + 't {
-    std::iter::successors(Some(0), |at| Some(at + tokens.get(*at)?.span + 1)).take_while(|at| *at < tokens.len())
+    std::iter::successors(Some(0), |at| Some(at + tokens.get(*at)?.span + 1))
+        .take_while(|at| *at < tokens.len())
 }
 
 /// What the bracket at `at` encloses.
@@ -220,7 +262,9 @@ pub(super) fn inside<'t, 'a>(tokens: &'t [Token<'a>], at: usize) -> &'t [Token<'
 
 /// The parts between outermost separators, without empty ones.
 pub(super) fn split<'t, 'a>(tokens: &'t [Token<'a>], separators: &[&str]) -> Vec<&'t [Token<'a>]> {
-    let ends = outermost(tokens).filter(|at| separators.contains(&tokens[*at].code())).chain([tokens.len()]);
+    let ends = outermost(tokens)
+        .filter(|at| separators.contains(&tokens[*at].code()))
+        .chain([tokens.len()]);
     let mut start = 0;
     let parts = ends.map(|end| &tokens[std::mem::replace(&mut start, end + 1)..end]);
     parts.filter(|part| part.iter().any(|token| token.kind != Kind::End)).collect()
@@ -229,13 +273,18 @@ pub(super) fn split<'t, 'a>(tokens: &'t [Token<'a>], separators: &[&str]) -> Vec
 /// Up to the end of the statement or the enclosing bracket.
 pub(super) fn statement<'t, 'a>(tokens: &'t [Token<'a>]) -> &'t [Token<'a>] {
     const MAX_PARTS: usize = 256;
-    let is_end = |at: &usize| tokens[*at].kind == Kind::End || matches!(tokens[*at].code(), ")" | "]" | "}");
+    let is_end =
+        |at: &usize| tokens[*at].kind == Kind::End || matches!(tokens[*at].code(), ")" | "]" | "}");
     let end = outermost(tokens).enumerate().find(|(count, at)| *count == MAX_PARTS || is_end(at));
     &tokens[..end.map_or(tokens.len(), |(_, at)| at)]
 }
 
 pub(super) fn unwrapped<'t, 'a>(mut tokens: &'t [Token<'a>]) -> &'t [Token<'a>] {
-    while code_at(tokens, 0) == "(" && code_at(tokens, tokens.len() - 1) == ")" && [0, tokens.len() - 1].contains(&tokens[0].span) && is_one_group(tokens) {
+    while code_at(tokens, 0) == "("
+        && code_at(tokens, tokens.len() - 1) == ")"
+        && [0, tokens.len() - 1].contains(&tokens[0].span)
+        && is_one_group(tokens)
+    {
         tokens = &tokens[1..tokens.len() - 1];
     }
     tokens
@@ -249,10 +298,17 @@ fn is_one_group(tokens: &[Token]) -> bool {
 /// The value of a condition that has only one.
 pub(super) fn constant(condition: &[Token]) -> Option<bool> {
     match unwrapped(condition) {
-        [only] => only.boolean().or(only.number().map(|number| number != 0.0)).or(only.is_null().then_some(false)),
+        [only] => only
+            .boolean()
+            .or(only.number().map(|number| number != 0.0))
+            .or(only.is_null().then_some(false)),
         [not, value] if matches!(not.code(), "!" | "not") => value.boolean().map(|value| !value),
-        [a, sign, b] if a.is_value() && b.is_value() && matches!(sign.code(), "==" | "===") => Some(a.id == b.id),
-        [value, and, ..] | [.., and, value] if value.boolean() == Some(false) && matches!(and.code(), "&&" | "and") => {
+        [a, sign, b] if a.is_value() && b.is_value() && matches!(sign.code(), "==" | "===") => {
+            Some(a.id == b.id)
+        }
+        [value, and, ..] | [.., and, value]
+            if value.boolean() == Some(false) && matches!(and.code(), "&&" | "and") =>
+        {
             (!condition.iter().any(|token| matches!(token.code(), "||" | "or"))).then_some(false)
         }
         _ => None,
@@ -267,7 +323,10 @@ pub(super) fn hash(value: impl Hash) -> u64 {
 
 /// Equal for code that differs only in layout.
 pub(super) fn digest<'t, 'a: 't>(tokens: impl IntoIterator<Item = &'t Token<'a>>) -> u64 {
-    tokens.into_iter().filter(|token| token.is_significant()).fold(0, |digest, token| mix(digest, token.id))
+    tokens
+        .into_iter()
+        .filter(|token| token.is_significant())
+        .fold(0, |digest, token| mix(digest, token.id))
 }
 
 pub(super) fn mix(digest: u64, id: u64) -> u64 {
@@ -292,7 +351,11 @@ impl Bag {
     }
 
     pub(super) fn words<'t, 'a: 't>(tokens: impl IntoIterator<Item = &'t Token<'a>>) -> Self {
-        tokens.into_iter().filter(|token| token.kind == Kind::Word && !token.is_value()).map(|token| token.id).collect()
+        tokens
+            .into_iter()
+            .filter(|token| token.kind == Kind::Word && !token.is_value())
+            .map(|token| token.id)
+            .collect()
     }
 
     pub(super) fn ids(&self) -> impl Iterator<Item = u64> + '_ {
@@ -316,8 +379,11 @@ impl Bag {
     }
 
     pub(super) fn shared(&self, other: &Self) -> usize {
-        let (few, many) = if self.len() < other.len() { (&self.0, &other.0) } else { (&other.0, &self.0) };
-        let count = |id: u64| many.partition_point(|other| *other <= id) - many.partition_point(|other| *other < id);
+        let (few, many) =
+            if self.len() < other.len() { (&self.0, &other.0) } else { (&other.0, &self.0) };
+        let count = |id: u64| {
+            many.partition_point(|other| *other <= id) - many.partition_point(|other| *other < id)
+        };
         few.chunk_by(|a, b| a == b).map(|run| run.len().min(count(run[0]))).sum()
     }
 

@@ -40,29 +40,44 @@ impl<'a> Versions<'a> {
     }
 
     pub(super) fn before(&self, path: &Path) -> Option<String> {
-        self.by_path.get(path).map_or_else(|| self.project.read(path), |change| change.before.clone())
+        self.by_path
+            .get(path)
+            .map_or_else(|| self.project.read(path), |change| change.before.clone())
     }
 
     pub(super) fn after(&self, path: &Path) -> Option<String> {
-        self.by_path.get(path).map_or_else(|| self.project.read(path), |change| change.after.clone())
+        self.by_path
+            .get(path)
+            .map_or_else(|| self.project.read(path), |change| change.after.clone())
     }
 
     pub(super) fn list(&self, folder: &Path) -> Rc<Vec<String>> {
-        self.listings.borrow_mut().entry(folder.to_owned()).or_insert_with(|| Rc::new(self.project.list(folder))).clone()
+        self.listings
+            .borrow_mut()
+            .entry(folder.to_owned())
+            .or_insert_with(|| Rc::new(self.project.list(folder)))
+            .clone()
     }
 
     pub(super) fn exists(&self, path: &Path) -> bool {
-        self.list(files::folder(path)).iter().any(|name| name.trim_end_matches('/') == files::name(path))
+        self.list(files::folder(path))
+            .iter()
+            .any(|name| name.trim_end_matches('/') == files::name(path))
     }
 
     /// The tests beside a file, and in the test folders above it.
     pub(super) fn tests_near(&self, path: &Path) -> Rc<Mentions> {
         let folder = files::folder(path);
-        self.nearby.borrow_mut().entry(folder.to_owned()).or_insert_with(|| Rc::new(self.read_tests_near(folder))).clone()
+        self.nearby
+            .borrow_mut()
+            .entry(folder.to_owned())
+            .or_insert_with(|| Rc::new(self.read_tests_near(folder)))
+            .clone()
     }
 
     fn read_tests_near(&self, home: &Path) -> Mentions {
-        let (mut folders, mut found): (VecDeque<_>, _) = (home.ancestors().map(Path::to_owned).collect(), Vec::new());
+        let (mut folders, mut found): (VecDeque<_>, _) =
+            (home.ancestors().map(Path::to_owned).collect(), Vec::new());
         for _ in 0..MAX_NEARBY_FOLDERS {
             let Some(folder) = folders.pop_front() else { break };
             for name in self.list(&folder).iter() {
@@ -77,11 +92,19 @@ impl<'a> Versions<'a> {
         let mut mentions = Mentions::default();
         for (path, language) in found.into_iter().take(MAX_NEARBY_TESTS) {
             let text = self.after(&path).unwrap_or_default();
-            let start = if files::is_for_tests(&path) { 0 } else { text.find("test]").unwrap_or(text.len()) };
-            for statement in tokens::lex(&text[start..], language).split(|token| token.kind == Kind::End) {
+            let start = if files::is_for_tests(&path) {
+                0
+            } else {
+                text.find("test]").unwrap_or(text.len())
+            };
+            for statement in
+                tokens::lex(&text[start..], language).split(|token| token.kind == Kind::End)
+            {
                 mentions.statements.push(Bag::values(statement));
                 if tokens::has(statement, "import|require") {
-                    mentions.imports.extend(statement.iter().map(|token| files::stem(Path::new(token.text)).to_owned()));
+                    mentions.imports.extend(
+                        statement.iter().map(|token| files::stem(Path::new(token.text)).to_owned()),
+                    );
                 }
             }
         }
