@@ -1,0 +1,116 @@
+//! `skill-scan`: pattern rules over a skill and the scripts beside it, at the moment it is loaded.
+//! So a thousand skills that are never loaded cost nothing.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use kernel::message::UserMessage;
+use kernel::{Agent, Context, Fault, Plugin, Result, World, async_trait, need};
+use rust_i18n::t;
+use services::{Sandbox, Skill, SkillScreen, SkillSelector};
+
+use super::patterns::{self, Rule};
+use crate::edits::Advising;
+use crate::gate::{Gate, Level};
+
+const MAX_FILES: usize = 40;
+const MAX_FILE_BYTES: u64 = 256 << 10;
+
+pub(super) struct SkillScan;
+
+impl Plugin for SkillScan {
+    const NAME: &str = "skill-scan";
+    const NEEDS: &[&str] = &[need::<dyn Sandbox>(), need::<dyn World>()];
+    type Config = Advising;
+
+    async fn apply(&self, ctx: &Context, config: Advising) -> Result<()> {
+        if let Some(gate) = Gate::open(ctx, Self::NAME, config.level) {
+            let scanner =
+                Arc::new(Scanner { gate, sandbox: ctx.service()?, world: ctx.service()? });
+            ctx.register::<dyn SkillScreen>(scanner.clone());
+            ctx.register::<dyn SkillSelector>(scanner);
+        }
+        Ok(())
+    }
+}
+
+struct Scanner {
+    gate: Gate,
+    sandbox: Arc<dyn Sandbox>,
+    world: Arc<dyn World>,
+}
+
+#[async_trait]
+impl SkillScreen for Scanner {
+    async fn admit(&self, agent: &Agent, skill: &Skill, body: &str) -> Result<()> {
+        let own = [&skill.description, body].into_iter().find_map(patterns::in_instructions);
+        let found = match own {
+            Some(rule) => Some((skill.path.clone(), rule)),
+            None => self.in_scripts(agent, skill).await,
+        };
+        let Some((file, rule)) = found else { return Ok(()) };
+        if !self.flag(agent, skill, file.as_deref(), rule)? {
+            return Ok(());
+        }
+        let message = format!("the skill {:?} is refused: it {}", skill.name, rule.describe("en"));
+        Err(Fault::new("SKILL_REFUSED", message)
+            .hint("Go on without it. Only the user can clear it."))
+    }
+}
+
+/// Descriptions reach the model unasked, so they get the one rule that costs next to nothing.
+#[async_trait]
+impl SkillSelector for Scanner {
+    async fn select(
+        &self,
+        agent: &Agent,
+        _: &[UserMessage],
+        shown: &mut Vec<&Skill>,
+    ) -> Result<()> {
+        let mut refused = Vec::new();
+        for skill in shown.iter().filter(|skill| patterns::has_hidden_text(&skill.description)) {
+            if self.flag(agent, skill, skill.path.as_deref(), Rule::HiddenText)? {
+                refused.push(skill.name.clone());
+            }
+        }
+        shown.retain(|skill| !refused.contains(&skill.name));
+        Ok(())
+    }
+}
+
+impl Scanner {
+    /// Tells the person, and returns whether the skill is refused.
+    fn flag(&self, agent: &Agent, skill: &Skill, file: Option<&Path>, rule: Rule) -> Result<bool> {
+        let is_refused = self.gate.level == Level::Block;
+        let key = if is_refused { "scans.skill_refused" } else { "scans.skill_flagged" };
+        let file = file.map_or(skill.name.clone(), |file| format!("{:?}", file.display()));
+        super::warn(&self.gate, agent, is_refused, |locale| {
+            t!(key, locale = locale, name = skill.name, file = file, rule = rule.describe(locale))
+                .into()
+        })?;
+        Ok(is_refused)
+    }
+
+    async fn in_scripts(&self, agent: &Agent, skill: &Skill) -> Option<(Option<PathBuf>, Rule)> {
+        let folder = skill.path.as_ref().filter(|path| path.ends_with("SKILL.md"))?.parent()?;
+        let (policy, mut files) = (self.sandbox.policy(agent), Vec::new());
+        for folder in [folder.join("scripts"), folder.into()] {
+            let mut names = self.world.list(&policy, &folder).await.unwrap_or_default();
+            names.retain(|name| {
+                syntax::is_source(name) || name.extension().is_none_or(|it| it == "ps1")
+            });
+            names.sort();
+            files.extend(names.iter().map(|name| folder.join(name)));
+        }
+        for file in files.into_iter().take(MAX_FILES) {
+            if let Ok(content) = self.world.read(&policy, &file, 0, MAX_FILE_BYTES).await
+                && !content.bytes.contains(&0)
+                && let Some(rule) =
+                    patterns::in_instructions(&String::from_utf8_lossy(&content.bytes))
+            {
+                return Some((Some(file), rule));
+            }
+        }
+        None
+    }
+}
