@@ -7,6 +7,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Subcommand};
 use headless::Console;
 use hook::Host;
+use hook::client::Request;
 use hook::server::{Heard, Server};
 use kernel::points::Observer;
 use kernel::{Catalog, Result};
@@ -54,7 +55,10 @@ pub(crate) async fn run(args: HookArgs, catalog: Catalog, console: &Console) -> 
     let text = match (&args.wiring, &args.serve) {
         (Some(Wiring::Install { host }), _) => hook::install::set(*host, true)?,
         (Some(Wiring::Uninstall { host }), _) => hook::install::set(*host, false)?,
-        (None, None) => hook::client::run(args.host, config::launch)?,
+        (None, None) => {
+            let request = Request::from_stdin(args.host)?;
+            answer(&request, args, catalog).await.or_else(|fault| request.fail_safely(fault))?
+        }
         (None, Some(key)) => return serve(key.clone(), args, catalog).await.map(|()| 0),
     };
     if !text.is_empty() {
@@ -63,15 +67,34 @@ pub(crate) async fn run(args: HookArgs, catalog: Catalog, console: &Console) -> 
     Ok(0)
 }
 
-async fn serve(key: String, mut args: HookArgs, catalog: Catalog) -> Result<()> {
+async fn answer(request: &Request, args: HookArgs, catalog: Catalog) -> Result<String> {
+    let workspace = request.workspace();
+    if let Ok(launch) = config::launch(&workspace)
+        && let Some(answer) = request.consult(&launch)?
+    {
+        return Ok(answer);
+    }
+    if !request.is_before_effect() {
+        return Ok(String::new());
+    }
+    let host = Arc::new(kernel::Host::new(catalog));
+    app::load(&host, config::locate(&workspace)?, sources(args.settings)?).await?;
+    request.vet(host.root()).await
+}
+
+fn sources(mut settings: Settings) -> Result<config::Sources> {
+    settings.layers.profile.get_or_insert_with(|| "hook".into());
+    settings.sources()
+}
+
+async fn serve(key: String, args: HookArgs, catalog: Catalog) -> Result<()> {
     let launch = config::launch(&args.workspace.unwrap_or_default())?;
     let server = Server::inherit(&launch, key)?;
-    args.settings.layers.profile.get_or_insert_with(|| "hook".into());
     let host = Arc::new(kernel::Host::new(catalog));
     let heard = Arc::new(Heard::default());
     host.root().on::<dyn Observer>(heard.clone());
     let served = async {
-        app::load(&host, launch, args.settings.sources()?).await?;
+        app::load(&host, launch, sources(args.settings)?).await?;
         server.serve(host.root(), heard, args.host).await
     };
     match served.await.and(host.shutdown().await) {

@@ -199,10 +199,53 @@ fn install_adds_a_row_for_dsh_and_refuses_settings_that_it_cannot_read() {
     let wire = |action, host| Run::of(project.jackline().args(["hook", action, host]));
 
     wire("install", "dsh").assert_exit(0);
-    assert_contains!(project.read("../home/.dsh/cordis.patch.yml"), "jackline-hooks.json");
+    assert_contains!(project.read("../home/.dsh/cordis.patch.yml"), "jackline-hook.mjs");
     wire("uninstall", "dsh").assert_exit(0);
     wire("install", "codex").assert_exit(1).assert_stderr("hooks.json");
 
     assert_eq!(project.read("../home/.dsh/cordis.patch.yml"), patch);
     assert_eq!(project.read("../home/.codex/hooks.json"), "{oops");
+}
+
+#[test]
+fn a_task_and_a_freeze_hold_under_another_agent() {
+    let host = Host::new(json!({}));
+    crate::tasks::task(&host.project, &["start", "mend the value"]);
+    crate::tasks::user(&host.project, &["freeze", "value"]).assert_exit(0);
+
+    let opening = host.event("UserPromptSubmit", json!({"prompt": "go on"}));
+    let after = host.bash("echo right | tee value draft.txt");
+
+    assert_contains!(opening.to_string(), "mend the value");
+    assert_contains!(after.to_string(), "put back");
+    assert_eq!(host.project.sh("cat value draft.txt"), "right\nuncommitted work\n");
+    for command in ["jackline freeze --off", "cd . && jackline task --json abort"] {
+        assert_eq!(host.before("Bash", json!({"command": command}))["permissionDecision"], "deny");
+    }
+    assert_eq!(host.before("Bash", json!({"command": "jackline task verify"})), Value::Null);
+    host.end();
+}
+
+#[test]
+fn without_a_writable_home_the_gates_still_judge() {
+    let host = Host::new(json!({}));
+    host.project.sh("ln -s nowhere/at/all ~/.jackline");
+
+    assert_eq!(
+        host.before("Bash", json!({"command": "git clean -fd"}))["permissionDecision"],
+        "ask"
+    );
+    assert_eq!(host.before("Bash", json!({"command": "git status"})), Value::Null);
+    assert_eq!(host.stop("Done."), Value::Null);
+}
+
+#[test]
+fn feedback_that_comes_back_as_a_prompt_opens_no_new_round() {
+    let host = Host::new(json!({}));
+    host.event("UserPromptSubmit", json!({"prompt": "Fix the failing test."}));
+
+    host.event("UserPromptSubmit", json!({"prompt": host.stop("Done.")["reason"]}));
+
+    assert_eq!(host.stop("Done.")["decision"], Value::Null);
+    host.end();
 }

@@ -17,18 +17,24 @@ const STICKY: u32 = 0o1000;
 
 /// The home is `$JACKLINE_HOME`, else `~/.jackline`. It is created if it is missing.
 pub fn launch(workspace: &Path) -> Result<Launch> {
+    let wanted = locate(workspace)?;
+    let home = claim(&wanted.home, wanted.user_home.as_deref())
+        .or_fault(CODE, || format!("cannot use {} as the home", wanted.home.display()))
+        .map_err(|fault| fault.hint(HINT))?;
+    Ok(Launch { home, ..wanted })
+}
+
+/// For work that only reads the home, which may then be missing or read-only.
+pub fn locate(workspace: &Path) -> Result<Launch> {
     let workspace = workspace
         .canonicalize()
         .or_fault(CODE, || format!("cannot open the workspace {}", workspace.display()))?;
     let user_home = path_in("HOME").and_then(|folder| folder.canonicalize().ok());
-    let wanted = path_in("JACKLINE_HOME")
+    let home = path_in("JACKLINE_HOME")
         .or_else(|| Some(user_home.as_ref()?.join(".jackline")))
         .ok_or_else(|| {
-        Fault::new(CODE, "there is no home: HOME is not set, or names no folder").hint(HINT)
-    })?;
-    let home = claim(&wanted, user_home.as_deref())
-        .or_fault(CODE, || format!("cannot use {} as the home", wanted.display()))
-        .map_err(|fault| fault.hint(HINT))?;
+            Fault::new(CODE, "there is no home: HOME is not set, or names no folder").hint(HINT)
+        })?;
     Ok(Launch { home, user_home, workspace })
 }
 

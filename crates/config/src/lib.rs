@@ -17,7 +17,7 @@ mod tighten;
 mod trust;
 mod yaml;
 
-pub use crate::home::launch;
+pub use crate::home::{launch, locate};
 pub use crate::keys::Keys;
 pub use crate::layers::{Config, Override, Sources};
 pub use crate::text::read as read_text;

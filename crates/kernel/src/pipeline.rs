@@ -211,6 +211,13 @@ impl Ticket {
     }
 }
 
+impl ToolContext {
+    /// Hears listeners, guards and approvers on a call that something else will run.
+    pub async fn authorize(&self) -> Result<()> {
+        authorize(self).await
+    }
+}
+
 fn parse_arguments(text: &str) -> Result<Value> {
     let text = if text.trim().is_empty() { "{}" } else { text };
     match serde_json::from_str(text) {

@@ -4,6 +4,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use kernel::{Agent, PluginEvent, Result, Service, async_trait};
+use rust_i18n::t;
 use serde::{Deserialize, Serialize};
 
 use crate::{Change, ChangeKind, Snapshot, Verdict, Work};
@@ -22,6 +23,9 @@ pub trait Checks: Send + Sync {
     /// Whether a command line is one of the checks that the project has in `files`. `folder` is
     /// relative to the workspace.
     fn is_check(&self, agent: &Agent, files: &Snapshot, line: &str, folder: &Path) -> Result<bool>;
+
+    /// Whether the user's words or flags allow this test, or this file of tests, to be weakened.
+    fn permits_change(&self, agent: &Agent, test: Option<&str>, path: &Path) -> bool;
 
     /// The user accepts the workspace as it is, which closes all findings.
     fn accept(&self, agent: &Agent) -> Result<()>;
@@ -121,9 +125,9 @@ pub struct Refutation {
     pub evidence: String,
 }
 
-/// One topic of a receipt, in plain text that each front lays out and escapes in its own way.
+/// One topic of a receipt, in the person's language, and in plain text that each front lays out and escapes in its own way.
 pub struct Topic {
-    pub title: &'static str,
+    pub title: String,
     pub lines: Vec<String>,
 }
 
@@ -143,6 +147,11 @@ impl Receipt {
         }
     }
 
+    /// The verdict and its reason, in the person's language.
+    pub fn conclusion(&self) -> String {
+        format!("{} ({})", self.verdict, t!(&self.reason))
+    }
+
     /// Those with something to say, each cut to `most` lines.
     pub fn topics(&self, most: usize) -> impl Iterator<Item = Topic> {
         fn lines(items: &[impl ToString]) -> Vec<String> {
@@ -150,7 +159,10 @@ impl Receipt {
         }
         let topics = [
             ("changed", lines(&self.files)),
-            ("checks", lines(&self.checks)),
+            (
+                "checks",
+                self.checks.iter().map(|check| check.line(&t!(check.result.phrase()))).collect(),
+            ),
             ("tests", lines(&self.test_changes)),
             ("refuted", lines(&self.refuted_claims)),
             ("notes", lines(&self.notes)),
@@ -162,7 +174,7 @@ impl Receipt {
                 lines[most] = format!("and {} more", lines.len() - most);
                 lines.truncate(most + 1);
             }
-            Topic { title, lines }
+            Topic { title: t!(title).into(), lines }
         })
     }
 }
@@ -178,23 +190,34 @@ impl fmt::Display for Change {
     }
 }
 
+impl CheckResult {
+    fn phrase(self) -> &'static str {
+        match self {
+            Self::Passed => "passed",
+            Self::Flaky => "passed on a second try, so it is flaky",
+            Self::Failed => "FAILED",
+            Self::TimedOut => "TIMED OUT",
+            Self::OldFailures => "fails as it did at the start",
+            Self::NoTests => "ran no tests",
+            Self::CannotStart => "cannot start",
+        }
+    }
+}
+
+impl CheckLine {
+    fn line(&self, result: &str) -> String {
+        let tests = match &self.failing_tests[..] {
+            [] => String::new(),
+            [first, second, third, _, ..] => format!(": {first}, {second}, {third}, …"),
+            few => format!(": {}", few.join(", ")),
+        };
+        format!("{}: {result} ({}){tests}", self.command, self.summary)
+    }
+}
+
 impl fmt::Display for CheckLine {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let result = match self.result {
-            CheckResult::Passed => "passed",
-            CheckResult::Flaky => "passed on a second try, so it is flaky",
-            CheckResult::Failed => "FAILED",
-            CheckResult::TimedOut => "TIMED OUT",
-            CheckResult::OldFailures => "fails as it did at the start",
-            CheckResult::NoTests => "ran no tests",
-            CheckResult::CannotStart => "cannot start",
-        };
-        write!(f, "{}: {result} ({})", self.command, self.summary)?;
-        match &self.failing_tests[..] {
-            [] => Ok(()),
-            [first, second, third, _, ..] => write!(f, ": {first}, {second}, {third}, …"),
-            few => write!(f, ": {}", few.join(", ")),
-        }
+        f.write_str(&self.line(self.result.phrase()))
     }
 }
 

@@ -6,6 +6,7 @@ use kernel::model::Finish;
 use kernel::points::Observer;
 use kernel::{Agent, CancellationToken, Event, Fault, Record, Result};
 use parking_lot::Mutex;
+use rust_i18n::t;
 use serde_json::{Value, json};
 
 use crate::report::{Outcome, Spending};
@@ -76,10 +77,7 @@ impl Console {
     }
 
     pub(crate) fn job_stopped(&self, label: &str) {
-        self.notice(&format!(
-            "Stopped a job that was still running: {}",
-            progress::one_line(label)
-        ));
+        self.notice(&t!("run.job_stopped", job = progress::one_line(label)));
         self.seen.lock().stopped_jobs.push(label.into());
     }
 
@@ -107,8 +105,7 @@ impl Console {
         }
         self.check_stdout()?;
         let has_changes = outcome.receipt.as_ref().is_some_and(|receipt| !receipt.files.is_empty());
-        let undo =
-            has_changes.then(|| "undo: jackline undo (jackline diff shows the changes)".to_owned());
+        let undo = has_changes.then(|| t!("run.undo").into());
         let footer: Vec<_> =
             spending.lines().chain(undo).chain([format!("session: {}", agent.id())]).collect();
         if self.seen.lock().stdout_error.is_none() {
@@ -189,6 +186,6 @@ impl Observer for Console {
     }
 
     fn notice(&self, text: &str) {
-        self.say(&format!("Note: {text}"));
+        self.say(&t!("run.note", text = text));
     }
 }

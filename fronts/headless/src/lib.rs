@@ -30,6 +30,8 @@ use crate::report::{Ending, Outcome};
 pub use crate::report_file::ReportFile;
 pub use crate::stdin::read_task;
 
+rust_i18n::i18n!("locales", fallback = "en");
+
 /// The exit code after a signal, or after the reader of stdout has gone.
 const INTERRUPTED: u8 = 130;
 
@@ -81,8 +83,7 @@ impl Headless {
         if task.accepts {
             self.kernel.service::<dyn Checks>()?.accept(&agent)?;
             if task.messages.is_empty() {
-                self.console
-                    .say("Accepted. The next turn is compared with the files as they are now.");
+                self.console.say(&rust_i18n::t!("run.accepted"));
                 return Ok(0);
             }
         }

@@ -9,7 +9,9 @@ const MARKDOWN_LINES: usize = 100;
 
 pub(crate) fn lines(receipt: &Receipt) -> impl Iterator<Item = String> {
     receipt.topics(TERMINAL_LINES).flat_map(|topic| {
-        let indent = " ".repeat(topic.title.len() + 1);
+        let indent = " ".repeat(
+            topic.title.chars().map(|c| if c.is_ascii() { 1 } else { 2 }).sum::<usize>() + 1,
+        );
         let leads = std::iter::once(format!("{}:", topic.title)).chain(std::iter::repeat(indent));
         leads.zip(topic.lines).map(|(lead, line)| format!("{lead} {line}"))
     })
@@ -19,7 +21,7 @@ pub(crate) fn lines(receipt: &Receipt) -> impl Iterator<Item = String> {
 pub(crate) fn markdown(headline: &str, receipt: Option<&Receipt>, footer: &[String]) -> String {
     let mut page = format!("## Jackline\n\n**{}**\n", span(headline));
     for topic in receipt.iter().flat_map(|receipt| receipt.topics(MARKDOWN_LINES)) {
-        let (first, rest) = topic.title.split_at(1);
+        let (first, rest) = topic.title.split_at(topic.title.ceil_char_boundary(1));
         let _ = write!(page, "\n### {}{rest}\n\n", first.to_uppercase());
         topic.lines.iter().for_each(|line| _ = writeln!(page, "- {}", span(line)));
     }

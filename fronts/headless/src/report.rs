@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use kernel::model::Usage;
 use kernel::{Fault, TurnEnding};
+use rust_i18n::t;
 use services::{Receipt, RequestUsage, Verdict};
 
 use crate::{INTERRUPTED, receipt};
@@ -81,9 +82,9 @@ impl Outcome {
 
     pub(crate) fn headline(&self) -> String {
         match (self.judged(), &self.ending) {
-            (Some(Receipt { verdict, reason, .. }), _) => format!("verdict: {verdict} ({reason})"),
+            (Some(receipt), _) => t!("run.verdict", conclusion = receipt.conclusion()).into(),
             (None, Ending::Error(fault)) => fault.report(),
-            (None, _) => "Interrupted. Go on with --continue.".into(),
+            (None, _) => t!("run.interrupted").into(),
         }
     }
 
@@ -116,14 +117,15 @@ impl Spending {
     pub(crate) fn lines(&self) -> impl Iterator<Item = String> {
         let Usage { cache_read_tokens, output_tokens, cost, .. } = self.usage;
         let prompt = self.usage.prompt_tokens();
-        let cost = cost.map_or_else(|| "price unknown".into(), |cost| format!("${cost:.4}"));
+        let cost = cost.map_or_else(|| t!("run.no_price").into(), |cost| format!("${cost:.4}"));
         let usage = (100 * cache_read_tokens).checked_div(prompt).map(|cached| {
-            format!("usage: {prompt} tokens in ({cached}% cached), {output_tokens} out, {cost}")
+            t!("run.usage", input = prompt, cached = cached, output = output_tokens, cost = cost)
+                .into()
         });
         let breaks: Vec<_> =
             self.cache_breaks.iter().map(|(cause, count)| format!("{cause} ({count})")).collect();
-        usage
-            .into_iter()
-            .chain((!breaks.is_empty()).then(|| format!("cache breaks: {}", breaks.join(", "))))
+        usage.into_iter().chain(
+            (!breaks.is_empty()).then(|| t!("run.cache_breaks", causes = breaks.join(", ")).into()),
+        )
     }
 }

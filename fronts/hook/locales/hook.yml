@@ -12,5 +12,5 @@ hook.nothing_to_change:
   en: "Nothing had to change."
   zh: "无需修改。"
 hook.verdict:
-  en: "verdict: %{verdict} (%{reason})"
-  zh: "结论：%{verdict}（%{reason}）"
+  en: "verdict: %{conclusion}"
+  zh: "结论：%{conclusion}"

@@ -8,7 +8,8 @@ use kernel::message::text_of;
 use kernel::points::Approver;
 use kernel::tool::{Body, DynTool, ToolSpec};
 use kernel::{
-    Agent, Approval, ApprovalOutcome, Effect, Fault, OrFault, Output, Result, async_trait,
+    Agent, Approval, ApprovalOutcome, Call, Effect, Fault, OrFault, Output, Result, ToolContext,
+    async_trait,
 };
 use parking_lot::Mutex;
 use serde_json::Value;
@@ -16,6 +17,8 @@ use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
 
 use crate::CODE;
+use crate::dialect::{self, Ruling};
+use crate::event::HookEvent;
 
 /// Hosts end a command after ten minutes. One that a person refused never reports back.
 const MAX_CALL: Duration = Duration::from_mins(11);
@@ -67,6 +70,21 @@ impl OpenCall {
     pub(crate) fn is_over(&self) -> bool {
         self.task.is_finished()
     }
+}
+
+/// Hears the gates on a call that we will not follow.
+pub(crate) async fn vet(agent: &Agent, event: &HookEvent, can_ask: bool) -> Ruling {
+    let concerns = Arc::<Mutex<Vec<Fault>>>::default();
+    for effect in event.effects() {
+        let (arguments, name) = (event.arguments(&effect), event.tool().into());
+        let call = Arc::new(Call { id: event.call_key(), name, arguments, effect, parent: None });
+        let cx = ToolContext { agent: agent.clone(), call, cancel: Default::default() };
+        if let Err(denial) = CONCERNS.scope(can_ask.then(|| concerns.clone()), cx.authorize()).await
+        {
+            return Ruling::Block(dialect::reason(&denial));
+        }
+    }
+    Ruling::unless(&concerns.lock())
 }
 
 pub(crate) fn unreported() -> Output {

@@ -1,5 +1,6 @@
 //! Saying a decision in a host's own terms.
 
+use kernel::Fault;
 use serde_json::{Map, Value, json};
 
 use crate::event::HookEvent;
@@ -18,6 +19,17 @@ pub(crate) enum Ruling {
     Pass,
     Ask(String),
     Block(String),
+}
+
+impl Ruling {
+    pub(crate) fn unless(concerns: &[Fault]) -> Self {
+        let reasons: Vec<_> = concerns.iter().map(reason).collect();
+        if reasons.is_empty() { Self::Pass } else { Self::Ask(reasons.join("\n")) }
+    }
+}
+
+pub(crate) fn reason(fault: &Fault) -> String {
+    fault.report().replacen("Error: ", "", 1)
 }
 
 #[derive(Debug, Default)]

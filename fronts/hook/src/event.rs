@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use kernel::{Effect, Fault, Output, Result};
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 use services::{ShellResult, Stream};
 
 use crate::CODE;
@@ -96,6 +96,17 @@ impl HookEvent {
             _ => Vec::new(),
         };
         if effects.is_empty() { vec![Effect::Unknown] } else { effects }
+    }
+
+    /// What our own tool would have been given, for one of [`Self::effects`].
+    pub(crate) fn arguments(&self, effect: &Effect) -> Value {
+        match effect {
+            Effect::Write { path } if self.tool_name == "apply_patch" => {
+                json!({"file_path": path.to_string_lossy()})
+            }
+            _ if self.tool_input.is_object() => self.tool_input.clone(),
+            _ => json!({}),
+        }
     }
 
     /// The result as our own tool would have given it, as far as the host tells.

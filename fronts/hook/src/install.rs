@@ -13,6 +13,9 @@ use crate::{CODE, Host};
 /// Long enough for a check, its rerun and its baseline.
 const STOP_TIMEOUT_SECONDS: u64 = 3600;
 
+/// dsh's own bridge for hooks does not come with it, and runs them inside its sandbox.
+const DSH_PLUGIN: &str = include_str!("../dsh/jackline-hook.mjs");
+
 const BEGIN: &str = "# jackline hook: begin\n";
 const END: &str = "# jackline hook: end\n";
 
@@ -41,14 +44,6 @@ impl Host {
         })
     }
 
-    fn hooks_file(self) -> &'static str {
-        match self {
-            Self::ClaudeCode => "settings.json",
-            Self::Codex => "hooks.json",
-            Self::Dsh => "jackline-hooks.json",
-        }
-    }
-
     fn events(self) -> &'static [&'static str] {
         const ALL: [&str; 7] = [
             "SessionStart",
@@ -66,16 +61,30 @@ impl Host {
 /// Adds our hooks, or with `wanted` false removes them. Returns what to tell the person.
 pub fn set(host: Host, wanted: bool) -> Result<String> {
     let folder = host.folder()?;
-    let hooks = folder.join(host.hooks_file());
     let program = env::current_exe().or_fault(CODE, || "cannot find this program".into())?;
-    let program = shlex::try_quote(&program.to_string_lossy()).unwrap_or_default().into_owned();
-    let command = wanted.then(|| format!("{program} hook --host {}", Host::NAMES[host as usize]));
-    let mut lines =
-        Vec::from_iter(rewrite(&hooks, |text| with_hooks(text, host, command.as_deref()))?);
+    let program = program.to_string_lossy();
+    let mut lines = Vec::new();
     if host == Host::Dsh {
+        let plugin = folder.join("jackline-hook.mjs");
+        let placed = match wanted {
+            true => fs::create_dir_all(&folder).and_then(|()| fs::write(&plugin, DSH_PLUGIN)),
+            false => Ok(()),
+        };
+        placed.or_fault(CODE, || format!("cannot write {}", plugin.display()))?;
+        let row = json!({"id": "jackline-hook", "name": plugin.to_string_lossy(), "config": {"program": program}});
         lines.extend(rewrite(&folder.join("cordis.patch.yml"), |text| {
-            with_row(text, wanted.then_some(&hooks))
+            with_row(text, wanted.then_some(&row))
         })?);
+        if !wanted {
+            // It may never have been there.
+            let _ = fs::remove_file(plugin);
+        }
+    } else {
+        let program = shlex::try_quote(&program).unwrap_or_default();
+        let command =
+            wanted.then(|| format!("{program} hook --host {}", Host::NAMES[host as usize]));
+        let file = folder.join(if host == Host::Codex { "hooks.json" } else { "settings.json" });
+        lines.extend(rewrite(&file, |text| with_hooks(text, host, command.as_deref()))?);
     }
     if lines.is_empty() {
         lines.push(t!("hook.nothing_to_change").into());
@@ -130,7 +139,7 @@ fn with_hooks(text: &str, host: Host, command: Option<&str>) -> Result<String, S
 }
 
 /// Works on the text, so that comments and `!!js` values stay as they are.
-fn with_row(text: &str, hooks: Option<&PathBuf>) -> Result<String, String> {
+fn with_row(text: &str, row: Option<&Value>) -> Result<String, String> {
     let plain = text.replace("\r\n", "\n");
     let ours =
         plain.split_once(BEGIN).and_then(|(before, rest)| Some((before, rest.split_once(END)?.1)));
@@ -139,7 +148,7 @@ fn with_row(text: &str, hooks: Option<&PathBuf>) -> Result<String, String> {
         .lines()
         .map(str::trim_end)
         .find(|line| !line.is_empty() && !line.starts_with(['#']) && *line != "---");
-    let Some(hooks) = hooks else {
+    let Some(row) = row else {
         // dsh refuses a patch with no list in it.
         return Ok(if ours.is_none() {
             text.into()
@@ -154,10 +163,7 @@ fn with_row(text: &str, hooks: Option<&PathBuf>) -> Result<String, String> {
     }
     let rest: String =
         rest.lines().filter(|line| line.trim_end() != "[]").flat_map(|line| [line, "\n"]).collect();
-    let (name, path) = ("'@deepseek-ai/dsh-hooks-claude-code'", json!(hooks.to_string_lossy()));
-    Ok(format!(
-        "{rest}{BEGIN}- insert:\n    - id: jackline-hook\n      name: {name}\n      config: {{ configPath: {path} }}\n{END}"
-    ))
+    Ok(format!("{rest}{BEGIN}- insert: [{row}]\n{END}"))
 }
 
 /// Replaces a file all at once, through any link, and keeps the first version that it meets.

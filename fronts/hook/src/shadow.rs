@@ -8,7 +8,6 @@ use kernel::points::{Approver, Observer};
 use kernel::{Agent, AgentOptions, Context, Effect, Event, Hosted, Output, Record, Result};
 use parking_lot::Mutex;
 use rust_i18n::t;
-use serde_json::json;
 use services::{Receipt, Verdict};
 
 use crate::calls::{HostApprover, OpenCall, unreported};
@@ -16,12 +15,15 @@ use crate::dialect::{Answer, Host, Ruling};
 use crate::event::HookEvent;
 
 const RECEIPT_LINES: usize = 3;
+const REMEMBERED_TEXTS: usize = 8;
 
 pub(crate) struct Shadow {
     hosted: Hosted,
     host: Option<Host>,
     heard: Arc<Heard>,
     open: Mutex<Vec<Open>>,
+    /// The last things that the model was told.
+    said: Mutex<Vec<String>>,
 }
 
 struct Open {
@@ -74,7 +76,7 @@ impl Shadow {
             started => started?,
         };
         storage.set(&key, &hosted.agent().id())?;
-        Ok(Self { hosted, host, heard, open: Mutex::default() })
+        Ok(Self { hosted, host, heard, open: Mutex::default(), said: Mutex::default() })
     }
 
     pub(crate) async fn answer(&self, event: &HookEvent) -> Result<Answer> {
@@ -88,8 +90,18 @@ impl Shadow {
                 self.hosted.catch_up().await?
             }
             "UserPromptSubmit" => {
+                // dsh's bridge reports our own feedback as if the user had typed it.
+                let prompt = event.prompt.clone().unwrap_or_default();
+                let own = self
+                    .said
+                    .lock()
+                    .iter()
+                    .fold(prompt.clone(), |rest, said| rest.replace(said, ""));
+                if own != prompt && own.trim().is_empty() {
+                    return Ok(Answer::default());
+                }
                 self.abandon(|_| true).await?;
-                self.hosted.open_turn(event.prompt.clone().map(UserMessage::human)).await?
+                self.hosted.open_turn(Some(UserMessage::human(own))).await?
             }
             "PostToolUse" | "PostToolUseFailure" => self.after_call(event).await?,
             "Stop" => {
@@ -106,9 +118,14 @@ impl Shadow {
             }
             _ => return Ok(Answer::default()),
         };
+        let for_model = if takes_context { take(&self.heard.for_model) } else { Vec::new() };
+        let mut said = self.said.lock();
+        said.extend(ruling.iter().chain(&for_model).cloned());
+        let excess = said.len().saturating_sub(REMEMBERED_TEXTS);
+        said.drain(..excess);
         Ok(Answer {
             ruling: ruling.map_or(Ruling::Pass, Ruling::Block),
-            for_model: if takes_context { take(&self.heard.for_model) } else { Vec::new() },
+            for_model,
             for_person: take(&self.heard.for_person),
         })
     }
@@ -134,13 +151,7 @@ impl Shadow {
         self.hosted.ensure_turn().await?;
         let (key, mut concerns) = (event.call_key(), Vec::new());
         for effect in effects {
-            let arguments = match &effect {
-                Effect::Write { path } if event.tool_name == "apply_patch" => {
-                    json!({"file_path": path.to_string_lossy()})
-                }
-                _ if event.tool_input.is_object() => event.tool_input.clone(),
-                _ => json!({}),
-            };
+            let arguments = event.arguments(&effect);
             let is_external = effect.is_external();
             match OpenCall::start(
                 self.hosted.agent(),
@@ -168,9 +179,7 @@ impl Shadow {
                 }
             }
         }
-        let concerns: Vec<_> =
-            concerns.iter().map(|concern| concern.report().replacen("Error: ", "", 1)).collect();
-        Ok(if concerns.is_empty() { Ruling::Pass } else { Ruling::Ask(concerns.join("\n")) })
+        Ok(Ruling::unless(&concerns))
     }
 
     async fn after_call(&self, event: &HookEvent) -> Result<Option<String>> {
@@ -187,8 +196,7 @@ impl Shadow {
                 let lines = receipt
                     .topics(RECEIPT_LINES)
                     .map(|topic| format!("\n{}: {}", topic.title, topic.lines.join("; ")));
-                let summary =
-                    t!("hook.verdict", verdict = receipt.verdict, reason = receipt.reason);
+                let summary = t!("hook.verdict", conclusion = receipt.conclusion());
                 self.heard.notice(&(summary.into_owned() + &lines.collect::<String>()));
             }
             return Ok(None);

@@ -13,6 +13,8 @@ mod watch;
 
 use kernel::Catalog;
 
+rust_i18n::i18n!("locales", fallback = "en");
+
 pub fn install(catalog: &mut Catalog) {
     catalog.add(sandbox::SandboxPlugin).add(approval::ApprovalPlugin);
     catalog.add(plan::PlanMode);

@@ -73,11 +73,7 @@ impl Plugin for SandboxPlugin {
             ));
         }
         if let Some(private) = rules.exposed_by(rules.root.as_ref().unwrap_or(&launch.workspace)) {
-            ctx.kernel().notice(&format!(
-                "This run is read-only, because its workspace contains {}. \
-                 Start in a project's folder, or grant one with --add-dir.",
-                private.display()
-            ));
+            ctx.kernel().notice(&rust_i18n::t!("guards.read_only", path = private.display()));
         }
         ctx.provide::<dyn Sandbox>(rules.clone())?;
         ctx.on::<dyn PreStep>(rules.clone());
@@ -156,7 +152,9 @@ impl Sandbox for Rules {
     async fn policy_for(&self, cx: &ToolContext, request: &Escalation) -> Result<Policy> {
         let policy = self.policy(&cx.agent);
         match Ceiling::over(&cx.agent).pop() {
-            Some(ceiling) if request.sandbox_permissions > Some(policy.mode) => Err(ceiling.refusal),
+            Some(ceiling) if request.sandbox_permissions > Some(policy.mode) => {
+                Err(ceiling.refusal)
+            }
             Some(_) => Ok(policy),
             None => escalation::grant(cx, &*self.world, policy, request).await,
         }

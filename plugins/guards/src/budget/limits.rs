@@ -150,7 +150,7 @@ impl PreStep for Limits {
             return Ok(StepDecision::Enter);
         };
         spent.is_warned = true;
-        agent.kernel().notice(&format!("The budget of {what} is nearly spent."));
+        agent.kernel().notice(&rust_i18n::t!(format!("guards.low_{what}")));
         let warning = format!(
             "This run's budget of {what} is nearly spent. Finish up, and say what is left to do."
         );

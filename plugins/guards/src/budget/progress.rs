@@ -101,7 +101,7 @@ impl PreStep for Config {
         if !self.thresholds.contains(&stale) {
             return Ok(StepDecision::Enter);
         }
-        agent.kernel().notice(&format!("No progress in {stale} steps."));
+        agent.kernel().notice(&rust_i18n::t!("guards.no_progress", steps = stale));
         let reminder = format!(
             "Your last {stale} steps made no progress: they changed nothing and showed nothing new. Try another \
              approach, or stop and say what blocks you. The run ends at {}.",

@@ -108,7 +108,12 @@ impl RequestError for Config {
             delay_ms: delay.as_millis() as u64,
             failure: failure.clone().into(),
         })?;
-        agent.kernel().notice(&format!("{failure}. Retry {retry} in {}.", shown(delay)));
+        agent.kernel().notice(&rust_i18n::t!(
+            "guards.retry",
+            failure = failure,
+            retry = retry,
+            wait = shown(delay)
+        ));
         tokio::time::sleep(delay).await;
         Ok(Recovery::Retry)
     }

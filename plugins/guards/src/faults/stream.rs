@@ -96,10 +96,7 @@ impl Config {
                 Duration::ZERO
             };
             if tick == NOTICE_EVERY && !waited.is_zero() {
-                agent.kernel().notice(&format!(
-                    "Nothing from the model for {}. Still waiting.",
-                    shown(waited)
-                ));
+                agent.kernel().notice(&rust_i18n::t!("guards.waiting", wait = shown(waited)));
             }
         }
         ModelError::new(

@@ -1,0 +1,28 @@
+_version: 2
+run.accepted:
+  en: "Accepted. The next turn is compared with the files as they are now."
+  zh: "已接受。下一轮将以当前文件为基准。"
+run.cache_breaks:
+  en: "cache breaks: %{causes}"
+  zh: "缓存失效：%{causes}"
+run.interrupted:
+  en: "Interrupted. Go on with --continue."
+  zh: "已中断。可用 --continue 继续。"
+run.job_stopped:
+  en: "Stopped a job that was still running: %{job}"
+  zh: "已停止仍在运行的后台任务：%{job}"
+run.no_price:
+  en: "price unknown"
+  zh: "价格未知"
+run.note:
+  en: "Note: %{text}"
+  zh: "提示：%{text}"
+run.undo:
+  en: "undo: jackline undo (jackline diff shows the changes)"
+  zh: "撤销：jackline undo（jackline diff 可查看更改）"
+run.usage:
+  en: "usage: %{input} tokens in (%{cached}% cached), %{output} out, %{cost}"
+  zh: "用量：输入 %{input} 个 token（缓存命中 %{cached}%），输出 %{output} 个，%{cost}"
+run.verdict:
+  en: "verdict: %{conclusion}"
+  zh: "结论：%{conclusion}"
