@@ -4,6 +4,7 @@
 
 use std::path::{Path, PathBuf};
 
+use kernel::world::Node;
 use kernel::{Agent, Result, Service, async_trait};
 use serde::{Deserialize, Serialize};
 
@@ -27,6 +28,13 @@ pub trait Snapshots: Send + Sync {
 
     /// `None` unless it is a regular file whose content was kept.
     fn read(&self, snapshot: &Snapshot, path: &Path) -> Result<Option<Vec<u8>>>;
+
+    /// A file with its mode, or a link. `None` unless its content was kept.
+    fn node(&self, snapshot: &Snapshot, path: &Path) -> Result<Option<Node>>;
+
+    /// The same for the same working files, in any run and whatever is committed. It costs a
+    /// look at every name, but reads no file.
+    fn digest(&self, snapshot: &Snapshot) -> Result<String>;
 
     /// The names in a folder, with a `/` after those of folders. A missing folder has none.
     fn list(&self, snapshot: &Snapshot, folder: &Path) -> Result<Vec<String>>;

@@ -3,7 +3,7 @@
 //! A store is compacted by copying what is still needed into a new log, which then takes the old
 //! one's place in one rename. That happens only while no other process has it open.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io;
 use std::path::Path;
@@ -19,6 +19,8 @@ use crate::workspace::{LOCK, Workspace};
 
 const NEXT_LOG: &str = "log.next";
 const SWEPT: &str = "swept";
+/// So many of the trees that were lent last keep their contents, however full the store is.
+const ALWAYS_READABLE: usize = 2;
 const DAY: Duration = Duration::from_hours(24);
 
 impl Workspace {
@@ -53,52 +55,60 @@ impl Workspace {
         }
     }
 
+    /// How many steps go. Whole turns stay, from the newest back, while they fit in half the store.
+    fn outdated(&self, journal: &Journal) -> io::Result<usize> {
+        let (mut needed, mut outdated) = (Copy::new(&self.store, None), journal.steps.len());
+        for turn in
+            journal.steps.chunk_by(|one, other| one.author.turn() == other.author.turn()).rev()
+        {
+            turn.iter()
+                .flat_map(|step| [step.before, step.after])
+                .try_for_each(|tree| needed.folder(tree))?;
+            let is_too_much =
+                outdated < journal.steps.len() && needed.size > self.limits.max_store_bytes / 2;
+            if is_too_much || turn.iter().all(|step| step.time < self.oldest_time()) {
+                break;
+            }
+            outdated -= turn.len();
+        }
+        Ok(outdated)
+    }
+
     fn compact(&mut self) -> io::Result<()> {
         let folder = self.store.folder.clone();
         File::create(folder.join(NEXT_LOG))?;
         let next = Store::open(&folder, NEXT_LOG)?;
-        let mut copy =
-            Copy { from: &self.store, to: &next, folders: HashSet::new(), kept: HashMap::new() };
         let mut journal = self.journal.clone();
-        journal
-            .head
-            .iter()
-            .chain(&self.tracker.tree)
-            .chain(&self.lent)
-            .try_for_each(|tree| copy.folder(*tree))?;
-
         if self.store.size() > self.limits.max_store_bytes {
             join_steps(&mut journal);
         }
-        // Whole turns, from the newest back, while they fit in half the store.
-        let mut steps: Vec<Step> = Vec::new();
-        for turn in
-            journal.steps.chunk_by(|one, other| one.author.turn() == other.author.turn()).rev()
-        {
-            let is_full = !steps.is_empty() && copy.size() > self.limits.max_store_bytes / 2;
-            if is_full || turn.iter().all(|step| step.time < self.oldest_time()) {
-                break;
-            }
-            turn.iter()
-                .flat_map(|step| [step.before, step.after])
-                .try_for_each(|tree| copy.folder(tree))?;
-            steps.extend(turn.iter().rev().cloned());
-        }
-        steps.reverse();
-        let first = steps.first().map_or(u64::MAX, |step| step.number);
-        journal.steps = steps;
+        journal.steps.drain(..self.outdated(&journal)?);
+        let first = journal.steps.first().map_or(u64::MAX, |step| step.number);
         journal.restores.retain(|restore| restore.steps.last().is_some_and(|last| *last >= first));
-        journal
-            .restores
+
+        let mut copy = Copy::new(&self.store, Some(&next));
+        let steps = journal.steps.iter().flat_map(|step| [step.before, step.after]);
+        let restores = journal.restores.iter().flat_map(|restore| [restore.from, restore.to]);
+        let mut trees =
+            journal.head.into_iter().chain(self.tracker.tree).chain(steps).chain(restores);
+        trees.try_for_each(|tree| copy.folder(tree))?;
+        // What was lent can still be compared, but read only as far as there is room.
+        for (age, tree) in self.lent.iter().rev().enumerate() {
+            copy.takes_contents =
+                age < ALWAYS_READABLE || copy.size < self.limits.max_store_bytes / 2;
+            copy.folder(*tree)?;
+        }
+        let kept_bytes = copy
+            .kept
             .iter()
-            .flat_map(|it| [it.from, it.to])
-            .try_for_each(|tree| copy.folder(tree))?;
-        journal.compacted = (copy.size(), seconds_now());
+            .filter_map(|key| next.kept(*key).metadata().ok())
+            .map(|file| own_size(&file));
+        journal.compacted = (kept_bytes.sum::<u64>() + next.log().size(), seconds_now());
 
         let summary = borsh::to_vec(&Record::Summary(journal.clone()))?;
         next.log().put(Kind::Record, Kind::Record.id(&summary), &summary)?;
         next.log().sync()?;
-        let needed: HashSet<_> = copy.kept.into_keys().map(|key| next.kept(key)).collect();
+        let needed: HashSet<_> = copy.kept.into_iter().map(|key| next.kept(key)).collect();
         fs::rename(folder.join(NEXT_LOG), folder.join(LOG))?;
         (self.store, self.journal) = (next, journal);
         File::open(&folder)?.sync_all()?;
@@ -144,51 +154,54 @@ fn join_steps(journal: &mut Journal) {
     journal.steps = steps;
 }
 
+/// Copies trees, or with nowhere to copy to only measures them.
 struct Copy<'a> {
     from: &'a Store,
-    to: &'a Store,
-    folders: HashSet<Id>,
-    /// The files in `kept/` that are needed, and the space that each takes.
-    kept: HashMap<u64, u64>,
+    to: Option<&'a Store>,
+    takes_contents: bool,
+    seen: HashSet<Id>,
+    /// The files in `kept/` that are needed.
+    kept: HashSet<u64>,
+    size: u64,
 }
 
-impl Copy<'_> {
-    fn size(&self) -> u64 {
-        self.to.log().size() + self.kept.values().sum::<u64>()
+impl<'a> Copy<'a> {
+    fn new(from: &'a Store, to: Option<&'a Store>) -> Self {
+        Self { from, to, takes_contents: true, seen: HashSet::new(), kept: HashSet::new(), size: 0 }
     }
 
     fn folder(&mut self, id: Id) -> io::Result<()> {
-        let Some(names) = self
-            .folders
-            .insert(id)
-            .then(|| unless_damaged(self.from.names(id)))
-            .transpose()?
-            .flatten()
-        else {
+        if !self.seen.insert(id) {
             return Ok(());
-        };
+        }
+        let Some(names) = unless_damaged(self.from.names(id))? else { return Ok(()) };
         for entry in names.values() {
             match entry.body {
                 Body::Folder { id, .. } => self.folder(id)?,
+                _ if !self.takes_contents => {}
                 Body::File { pack: Some(keys), .. } => {
                     [keys.index, keys.data].into_iter().for_each(|key| self.keep(key))
                 }
-                Body::File { id, .. } if !self.to.log().has(id) => {
-                    if let Some(bytes) = unless_damaged(self.from.content(entry))? {
-                        self.to.log().put(Kind::Content, id, &bytes)?;
+                Body::File { id, size, .. } if self.seen.insert(id) => {
+                    self.size += size;
+                    if let Some(to) = self.to
+                        && let Some(bytes) = unless_damaged(self.from.content(entry))?
+                    {
+                        to.log().put(Kind::Content, id, &bytes)?;
                     }
                 }
                 Body::Kept { .. } => self.keep(entry.stamp.identity),
                 _ => {}
             }
         }
-        self.to.put_names(&names).map(drop)
+        self.size += borsh::object_length(&names)? as u64;
+        self.to.map_or(Ok(()), |to| to.put_names(&names).map(drop))
     }
 
     fn keep(&mut self, key: u64) {
-        self.kept
-            .entry(key)
-            .or_insert_with(|| self.from.kept(key).metadata().map_or(0, |file| own_size(&file)));
+        if self.kept.insert(key) {
+            self.size += self.from.kept(key).metadata().map_or(0, |file| own_size(&file));
+        }
     }
 }
 

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use kernel::world::Node;
 use services::{Change, Snapshot, Work};
 
 use crate::git::{DOT_GIT, revision};
@@ -147,6 +148,35 @@ impl Workspace {
         let file =
             self.working(snapshot, path)?.filter(|entry| matches!(entry.body, Body::File { .. }));
         file.map(|file| self.store.content(&file)).transpose()
+    }
+
+    pub(crate) fn node(&self, snapshot: &Snapshot, path: &Path) -> io::Result<Option<Node>> {
+        let Some(entry) = self.working(snapshot, path)? else { return Ok(None) };
+        Ok(match &entry.body {
+            Body::File { .. } => {
+                let mode = u32::from(entry.mode) & 0o777;
+                Some(Node::File { bytes: self.store.content(&entry)?, mode })
+            }
+            Body::Link(target) => Some(Node::Link(crate::tree::as_path(target).into())),
+            _ => None,
+        })
+    }
+
+    pub(crate) fn digest(&self, snapshot: &Snapshot) -> io::Result<String> {
+        let top = self.working(snapshot, Path::new(""))?;
+        let all = self.store.differences_in(&self.places.workspace, None, top.as_ref())?;
+        let working = all.into_iter().filter(|it| self.places.is_working(&it.path));
+        let mut hasher = blake3::Hasher::new();
+        for Difference { path, new, .. } in working.filter_map(Difference::of_files) {
+            let Some(Entry { mode, stamp, body }) = new else { continue };
+            let content = match body {
+                Body::File { id, .. } => id.0.to_vec(),
+                Body::Link(target) => target,
+                _ => stamp.identity.to_le_bytes().into(),
+            };
+            borsh::to_writer(&mut hasher, &(crate::tree::as_bytes(&path), mode, content))?;
+        }
+        Ok(hasher.finalize().to_hex()[..32].into())
     }
 
     pub(crate) fn list(&self, snapshot: &Snapshot, folder: &Path) -> io::Result<Vec<String>> {

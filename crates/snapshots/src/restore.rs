@@ -136,7 +136,7 @@ impl<'a> Writer<'a> {
         let mut file = File::from(openat(folder, TEMPORARY, flags, as_mode(0o600))?);
         match entry.body {
             Body::Kept { size } => {
-                drop(io::copy(&mut self.store.open_kept(entry.stamp.identity, size)?, &mut file)?)
+                io::copy(&mut self.store.open_kept(entry.stamp.identity, size)?, &mut file)?;
             }
             _ => file.write_all(&self.store.content(entry)?)?,
         }

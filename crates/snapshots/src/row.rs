@@ -160,6 +160,7 @@ impl Recorder {
         let options = Box::new(move || Options {
             home: home.clone(),
             workspace: workspace.clone(),
+            top: services::project_root(&workspace).into(),
             hidden: hidden.clone(),
             limits: limits.clone(),
             watch: world.watch(),
@@ -311,6 +312,14 @@ impl Snapshots for Recorder {
 
     fn read(&self, snapshot: &Snapshot, path: &Path) -> Result<Option<Vec<u8>>> {
         self.site_of(snapshot)?.with(|it| it.read(snapshot, path))
+    }
+
+    fn node(&self, snapshot: &Snapshot, path: &Path) -> Result<Option<kernel::world::Node>> {
+        self.site_of(snapshot)?.with(|it| it.node(snapshot, path))
+    }
+
+    fn digest(&self, snapshot: &Snapshot) -> Result<String> {
+        self.site_of(snapshot)?.with(|it| it.digest(snapshot))
     }
 
     fn list(&self, snapshot: &Snapshot, folder: &Path) -> Result<Vec<String>> {

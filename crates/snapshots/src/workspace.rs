@@ -36,6 +36,8 @@ pub struct Options {
     pub home: PathBuf,
     /// Absolute, with links resolved.
     pub workspace: PathBuf,
+    /// The top of the checkout that holds the workspace, or else the workspace itself.
+    pub top: PathBuf,
     /// What is never captured, beside the home.
     pub hidden: Vec<PathBuf>,
     pub limits: Limits,
@@ -78,7 +80,7 @@ impl Workspace {
     }
 
     pub fn open(
-        Options { home, workspace, mut hidden, limits, watch }: Options,
+        Options { home, workspace, top, mut hidden, limits, watch }: Options,
     ) -> io::Result<Self> {
         let folder = Self::store_folder(&home, &workspace);
         DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
@@ -93,7 +95,6 @@ impl Workspace {
 
         hidden.push(home);
         hidden.retain(|path| !workspace.starts_with(path));
-        let top = services::project_root(&workspace).to_path_buf();
         let directories = Directories::of(&top);
         // One that was covered stays so: the file that pointed to it may be what was damaged.
         let known = journal.head.and_then(|head| store.names(head).ok()).unwrap_or_default();
