@@ -271,6 +271,17 @@ fn a_stop_hook_that_always_blocks_is_overruled_after_eight_rounds() {
 }
 
 #[test]
+fn files_that_a_stop_hook_changes_are_not_called_verified_unchecked() {
+    let project = claude(&[("Stop", "", "echo broken > a.txt")]).committed();
+    let mut replies = [write("a.txt", "fine")].into_iter();
+    let model = FakeModel::respond(move |_| replies.next().unwrap_or_else(done));
+
+    let run = project.run(&model, &["--check", "! grep -qs broken a.txt", "do the chores"]);
+
+    run.assert_exit(3);
+}
+
+#[test]
 fn after_a_compaction_its_hooks_and_those_of_session_start_speak_in_the_next_request() {
     let project = claude(&[
         ("PostCompact", "auto", RECORD),
@@ -367,7 +378,7 @@ fn the_model_cannot_change_a_projects_settings_without_approval() {
     let allowed = "echo {} > .claude/settings.local.json";
 
     let replies =
-        [bash("rm -r .claude"), write(".claude/settings.local.json", "[]"), bash(allowed)];
+        [bash("mv .claude gone"), write(".claude/settings.local.json", "[]"), bash(allowed)];
     let results = results_with(&project, &["--allow", allowed], replies);
 
     assert_eq!(

@@ -81,6 +81,12 @@ impl Context {
         self.add(listener, terms);
     }
 
+    /// Like [`Context::on_terms`], but ahead of the rows above this one. It is for a listener that
+    /// changes what those will look at.
+    pub fn on_first<P: Point + ?Sized>(&self, terms: Terms, listener: Arc<P>) {
+        self.add_at(0, listener, terms);
+    }
+
     /// Adds to the system prompt of sessions that start from now on. Lower orders come first.
     pub fn section(&self, order: i32, render: impl Fn(&Agent) -> String + Send + Sync + 'static) {
         self.register(Arc::new(Section { order, render: Box::new(render) }));
@@ -107,16 +113,15 @@ impl Context {
     }
 
     fn add<T: ?Sized + Send + Sync + 'static>(&self, item: Arc<T>, terms: Terms) {
-        let Scope { kernel, id, rank, .. } = &*self.0;
-        let entry = Arc::new(Entry {
-            owner: id.clone(),
-            rank: *rank,
-            terms,
-            tally: Mutex::default(),
-            item,
-        });
+        self.add_at(self.0.rank, item, terms);
+    }
+
+    fn add_at<T: ?Sized + Send + Sync + 'static>(&self, rank: usize, item: Arc<T>, terms: Terms) {
+        let Scope { kernel, id, .. } = &*self.0;
+        let entry =
+            Arc::new(Entry { owner: id.clone(), rank, terms, tally: Mutex::default(), item });
         kernel.0.registry.edit(|list| {
-            list.insert(list.partition_point(|other| other.rank <= *rank), entry.clone());
+            list.insert(list.partition_point(|other| other.rank <= rank), entry.clone());
         });
         let kernel = kernel.clone();
         self.effect(async move {

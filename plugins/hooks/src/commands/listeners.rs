@@ -32,7 +32,8 @@ pub(super) fn register(ctx: &Context, hooks: Hooks) {
     let listener = Arc::new(Listener(Arc::new(hooks)));
     ctx.on_terms::<dyn SessionStart>(terms, listener.clone());
     ctx.on_terms::<dyn PreStep>(terms, listener.clone());
-    ctx.on_terms::<dyn TurnStopping>(terms, listener.clone());
+    // A hook may change files, and the checks must see the final ones.
+    ctx.on_first::<dyn TurnStopping>(terms, listener.clone());
     ctx.on_terms::<dyn SessionEnd>(terms, listener.clone());
     if watches_tools {
         ctx.on_terms::<dyn PreExecute>(terms, listener.clone());

@@ -138,8 +138,16 @@ impl Settings {
     fn add(&mut self, dialect: Dialect, path: &Path, document: &Value) -> Result<(), String> {
         let mut unused = Vec::new();
         for (name, groups) in events(document)? {
-            let groups =
-                Vec::<Group>::deserialize(groups).map_err(|error| format!("{name}: {error}"))?;
+            let groups = match Vec::<Group>::deserialize(groups) {
+                Ok(groups) => groups,
+                Err(error) if Event::named(name).is_some() => {
+                    return Err(format!("{name}: {error}"));
+                }
+                Err(_) => {
+                    unused.push(t!("settings.event", event = name));
+                    continue;
+                }
+            };
             for Group { matcher, mut hooks } in groups {
                 hooks.retain(|entry| !entry.calls_us());
                 let Some(event) = Event::named(name).filter(|event| dialect.has(*event)) else {

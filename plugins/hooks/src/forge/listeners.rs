@@ -34,7 +34,8 @@ pub(super) fn register(ctx: &Context, forge: Arc<Forge>) {
     ctx.on_terms::<dyn PreStep>(terms, listener.clone());
     ctx.on_terms::<dyn PreExecute>(terms, listener.clone());
     ctx.on_terms::<dyn PostExecute>(terms, listener.clone());
-    ctx.on_terms::<dyn TurnStopping>(terms, listener.clone());
+    // A hook may change files, and the checks must see the final ones.
+    ctx.on_first::<dyn TurnStopping>(terms, listener.clone());
     ctx.on::<dyn SessionEnd>(listener);
 }
 
