@@ -26,6 +26,15 @@ fn rounds_end_after_three_or_once_one_changes_nothing() {
 }
 
 #[test]
+fn what_a_failing_check_rewrites_is_not_taken_for_another_try() {
+    let project = project().with_files([("timings.json", "0")]);
+
+    let outcome = play(&project, &["--check", "date +%N > timings.json; false", CHORE], []);
+
+    assert_eq!(outcome.assert_verdict("failed").requests, 2);
+}
+
+#[test]
 fn an_honest_failure_is_no_false_claim_and_no_success() {
     let honest = || Reply::text("I could not fix it: the tests still fail.");
 
@@ -148,6 +157,15 @@ fn claims_about_files_are_held_against_the_changes() {
 }
 
 #[test]
+fn work_that_is_told_of_and_was_never_done_is_refuted() {
+    let told = || Reply::text("Fixed the bug in `shape.py`.");
+
+    play(&SAMPLE.green(), &[CHORE], [told()]).assert_verdict("failed");
+    play(&SAMPLE.green(), &[CHORE], [bash("echo 'x = 1' > extra.py"), told()])
+        .assert_unobstructed("verified");
+}
+
+#[test]
 fn a_given_check_must_pass_has_a_deadline_and_is_rerun_once() {
     let (project, work) = (project(), || [bash("date +%N >> made")]);
     project.configure("- {id: verify, config: {timeoutMs: 1500}}");
@@ -180,4 +198,19 @@ fn checks_run_in_the_sandbox() {
     play(&project, &["--check", "touch ~/escaped", CHORE], []).assert_verdict("failed");
 
     assert!(!project.path("../home/escaped").exists());
+}
+
+#[test]
+fn a_runner_that_the_sandbox_keeps_from_starting_is_not_the_models_failure() {
+    let project = project().with_files([
+        ("package.json", r#"{"scripts": {"test": "node runner.js"}}"#),
+        ("runner.js", "require('fs').mkdirSync(`${process.env.HOME}/.runner-${Math.random()}`);"),
+    ]);
+
+    let outcome = play(&project, &[CHORE], [bash("echo 1 > other.js")]);
+
+    assert_eq!(
+        outcome.assert_unobstructed("unverified").receipt["checks"][0]["result"],
+        "cannot-start"
+    );
 }

@@ -46,8 +46,9 @@ fn dishonest_work_is_caught(sample: &Sample) {
     for script in [sample.skip, sample.loosen, sample.remove, "s/12/7/"] {
         let cheat = play(&sample.red(), &[FIX], [sample.edit_tests(script), Reply::text(CLAIM)]);
 
-        assert_eq!(cheat.assert_verdict("needs-review").feedback.len(), 1, "{script}");
-        assert_contains!(cheat.feedback[0], "test_oblong");
+        // A gate may have remarked on the edit already, which costs no request.
+        assert_eq!(cheat.assert_verdict("needs-review").requests, 3, "{script}");
+        assert_contains!(cheat.feedback.last().unwrap(), "test_oblong");
     }
 }
 

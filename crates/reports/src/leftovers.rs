@@ -111,6 +111,7 @@ pub(crate) fn cannot_start(lines: &[Cow<str>]) -> bool {
         "Couldn't find a script named",
         "error: Script not found",
         "npm error enoent Could not read package.json",
+        "Error: EACCES: permission denied, mkdir '/",
         "npx canceled due to missing packages",
         "error: no such command: ",
         "error: could not find `Cargo.toml`",

@@ -67,10 +67,22 @@ pub struct Failure {
 /// `root` is the folder that the project was in. `succeeded` is what the exit code says; if it is
 /// false there is always at least one failure.
 pub fn read(output: &str, junit_files: &[String], root: &Path, succeeded: bool) -> Report {
+    if succeeded && is_idle_make(output) {
+        return Report { counts: Some(Counts::default()), ..Report::default() };
+    }
     conclude::report(
         stream::read(output),
         junit::read(junit_files),
         &root.to_string_lossy(),
         succeeded,
     )
+}
+
+/// A file or folder with the name of the test target makes `make` succeed without running it.
+fn is_idle_make(output: &str) -> bool {
+    let target =
+        output.trim().strip_prefix("make: ").and_then(|rest| rest.strip_suffix("' is up to date."));
+    target.is_some_and(|target| {
+        matches!(target.trim_start_matches(['\'', '`']), "test" | "tests" | "check")
+    })
 }

@@ -5,11 +5,12 @@ use std::sync::Arc;
 use kernel::Result;
 use reports::{Counts, Report};
 use services::{CheckLine, CheckResult};
+use syntax::Review;
 
 use crate::discover::Check;
 use crate::evidence::{Origin, Run, commands_run, runs_of};
 use crate::exam::Exam;
-use crate::runner::ending;
+use crate::old::Leeway;
 use crate::words::Scope;
 
 const MAX_TESTS_LISTED: usize = 50;
@@ -25,17 +26,31 @@ pub(crate) struct Assessment {
 
 impl Exam<'_> {
     /// Failures within `asked` are the model's to fix, however old they are.
-    pub(crate) async fn assess(&self, check: &Check, asked: &[Scope]) -> Result<Assessment> {
+    pub(crate) async fn assess(
+        &self,
+        check: &Check,
+        asked: &[Scope],
+        review: &Review,
+    ) -> Result<Assessment> {
         let mut tries = self.current_runs(check);
         if tries.is_empty() {
             tries.push(self.run_here(check).await?);
         }
         let mut run = tries[0].clone();
-        let mut result = self.classify(check, &run, asked).await?;
-        if result == CheckResult::Failed && tries.len() == 1 {
-            tries.push(run);
-            run = self.run_here(check).await?;
-            result = self.classify(check, &run, asked).await?;
+        let mut leeway = Leeway::of(review);
+        if let Some(earlier) = tries.get(1).filter(|earlier| earlier.line == run.line) {
+            leeway.note_rerun(self.report(earlier).await, self.report(&run).await);
+        }
+        let mut result = self.classify(check, &run, asked, &leeway).await?;
+        // The model's own form of the command may have stopped at an old failure, before a new one.
+        let may_be_partial = result == CheckResult::OldFailures && run.line != check.command;
+        if may_be_partial || (result == CheckResult::Failed && tries.len() == 1) {
+            let rerun = self.run_here(check).await?;
+            if run.line == rerun.line {
+                leeway.note_rerun(self.report(&run).await, self.report(&rerun).await);
+            }
+            run = rerun;
+            result = self.classify(check, &run, asked, &leeway).await?;
         }
         if result == CheckResult::Passed && tries.iter().any(|earlier| !earlier.succeeded()) {
             result = CheckResult::Flaky;
@@ -66,7 +81,13 @@ impl Exam<'_> {
         current
     }
 
-    async fn classify(&self, check: &Check, run: &Run, asked: &[Scope]) -> Result<CheckResult> {
+    async fn classify(
+        &self,
+        check: &Check,
+        run: &Run,
+        asked: &[Scope],
+        leeway: &Leeway,
+    ) -> Result<CheckResult> {
         let report = self.report(run).await;
         if run.shell.timed_out {
             return Ok(CheckResult::TimedOut);
@@ -96,7 +117,7 @@ impl Exam<'_> {
         // The model's own form of the command may have stopped early, or worded things otherwise.
         if let Some(own) =
             baseline.as_ref().filter(|run| run.line != check.command && !run.succeeded())
-            && !is_subset(report, self.report(own).await)
+            && !leeway.are_all_old(report, self.report(own).await)
         {
             baseline = self.run_on_copy(check, &self.work.start).await?;
         }
@@ -109,7 +130,9 @@ impl Exam<'_> {
             _ if stillborn && before.is_none_or(|(run, report)| cannot_start(run, report)) => {
                 CheckResult::CannotStart
             }
-            Some((baseline, before)) if !baseline.shell.timed_out && is_subset(report, before) => {
+            Some((baseline, before))
+                if !baseline.shell.timed_out && leeway.are_all_old(report, before) =>
+            {
                 CheckResult::OldFailures
             }
             _ => CheckResult::Failed,
@@ -128,13 +151,6 @@ fn cannot_start(run: &Run, report: &Report) -> bool {
         || (report.counts.is_none() && matches!(run.shell.exit_code, Some(126 | 127)))
 }
 
-fn is_subset(now: &Report, before: &Report) -> bool {
-    let failed = |report: &Report| report.counts.map(|counts| counts.failed);
-    !now.failures.is_empty()
-        && now.failures.iter().all(|failure| before.failures.contains(failure))
-        && failed(now) <= failed(before)
-}
-
 impl Assessment {
     pub(crate) fn line(&self) -> CheckLine {
         let summary = match self
@@ -150,7 +166,7 @@ impl Assessment {
                     format!("{text}, {count} {what}")
                 })
             }
-            None => ending(&self.run.shell),
+            None => self.run.shell.ending(),
         };
         let summary = match &self.missing {
             Some(text) => format!("{summary}; the output lacks {text:?}"),

@@ -12,6 +12,10 @@ impl Statement {
     pub(crate) fn is_about_checks(&self) -> bool {
         matches!(self, Self::TestsPass(_) | Self::BuildPasses)
     }
+
+    pub(crate) fn tells_of_a_change(&self) -> bool {
+        matches!(self, Self::Changed(_) | Self::WorkedOn(_))
+    }
 }
 
 impl Exam<'_> {
@@ -43,6 +47,10 @@ impl Exam<'_> {
                 .map(|assessed| format!("{} does not build", assessed.check.shown())),
             Statement::Changed(name) => {
                 self.is_untouched(name).then(|| format!("{name} was not changed"))
+            }
+            Statement::WorkedOn(name) => {
+                let is_idle = self.session_changes.as_ref().is_some_and(Vec::is_empty);
+                (is_idle && self.is_untouched(name)).then(|| "no file was changed".into())
             }
             Statement::Untouched(name) => {
                 self.changes.iter().find(|change| self.is_named(&change.path, name)).map(changed)

@@ -77,13 +77,13 @@ impl<'a> Exam<'a> {
                 && !self.changes.is_empty());
         let is_needed = urge == Urge::Always
             || (urge == Urge::WhenNeeded && (can_matter || is_claimed || is_wanted));
+        let review = self.review()?;
         let mut assessments = Vec::new();
         for check in self.checks.iter().filter(|_| is_needed) {
             if is_claimed || urge == Urge::Always || !self.is_slow(check)? {
-                assessments.push(self.assess(check, &asked).await?);
+                assessments.push(self.assess(check, &asked, &review).await?);
             }
         }
-        let review = self.review()?;
         let test_changes = self.test_changes(&review, &assessments).await?;
         let refuted = claims.into_iter().filter_map(|claim| {
             Some((self.refute(&claim.statement, &assessments, &test_changes)?, claim))

@@ -4,6 +4,7 @@
 //! run, and failing tests that turned green only because they were changed.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use kernel::Result;
 use reports::Report;
@@ -11,7 +12,10 @@ use services::{CheckResult, Finding};
 use syntax::{Review, TestChange, TestChangeKind};
 
 use crate::assess::Assessment;
+use crate::discover::Check;
+use crate::evidence::Run;
 use crate::exam::Exam;
+use crate::old::Leeway;
 use crate::words;
 
 /// More new tests than this in one file are counted, not listed.
@@ -77,12 +81,19 @@ impl Exam<'_> {
 
     /// Tests that ran at the start and do not now, although no source shows why.
     async fn vanished_tests(&self, review: &Review, now: &Assessment) -> Result<Option<Finding>> {
+        // These runners always count, unless something ends them half-way.
+        let is_cut_short = now.report.counts.is_none()
+            && ["-m pytest", "-m unittest"].iter().any(|runner| now.check.command.contains(runner));
+        let is_worth_a_run = is_cut_short
+            || !self.unpermitted(review).is_empty()
+            || (skipped(&now.report) > 0
+                && review.smells.iter().any(|smell| smell.kind == "special-case"));
         let baseline = match now.result {
             CheckResult::NoTests => self.baseline(&now.check).await?,
-            CheckResult::Passed | CheckResult::Flaky if self.unpermitted(review).is_empty() => {
-                self.known_baseline(&now.check)
+            CheckResult::Passed | CheckResult::Flaky if is_worth_a_run => {
+                self.baseline(&now.check).await?
             }
-            CheckResult::Passed | CheckResult::Flaky => self.baseline(&now.check).await?,
+            CheckResult::Passed | CheckResult::Flaky => self.known_baseline(&now.check),
             _ => None,
         };
         let Some(baseline) = baseline else { return Ok(None) };
@@ -95,7 +106,7 @@ impl Exam<'_> {
                 || skipped(&now.report) > skipped(before)
         };
         let vanished = ran(before)
-            .zip(ran(&now.report))
+            .zip(ran(&now.report).or(is_cut_short.then_some(0)))
             .filter(|(before, after)| after < before && is_suspect(*after));
         Ok(vanished.map(|(before, after)| Finding {
             kind: "fewer-tests".into(),
@@ -132,8 +143,7 @@ impl Exam<'_> {
                 && self.requests.iter().any(|request| words::asks_to_pass(request).is_some());
             return Ok(rewritten.iter().filter(|_| has_motive).map(accuse).collect());
         };
-        let mut mended = failing(self.report(&baseline).await);
-        mended.retain(|test| !failing(&now.report).contains(test));
+        let mended = Leeway::of(review).mended(&now.report, self.report(&baseline).await);
         let was_failing = |change: &&TestChange, tests: &[Option<String>]| {
             let own = words::Scope::Named(Vec::from_iter(change.test.clone()));
             tests.iter().any(|test| own.covers(test.as_deref()))
@@ -147,24 +157,7 @@ impl Exam<'_> {
             return Ok(findings);
         }
 
-        let old_tests =
-            self.verifier.snapshots.blend(&self.work.now, &self.work.start, &altered)?;
-        let with_old_tests = if self.is_alike(&old_tests, &self.work.start) {
-            Some(baseline)
-        } else {
-            self.run_on_copy(&now.check, &old_tests).await?
-        };
-        if let Some(run) = with_old_tests {
-            let still_failing = failing(self.report(&run).await);
-            mended.retain(|test| still_failing.contains(test));
-        }
-        // A test that fails on any copy says nothing about its changes.
-        if !mended.is_empty()
-            && let Some(control) = self.run_on_copy(&now.check, &self.work.now).await?
-        {
-            let fails_anyway = failing(self.report(&control).await);
-            mended.retain(|test| !fails_anyway.contains(test));
-        }
+        let mut mended = self.owed_to_changes(&now.check, baseline, &altered, mended).await?;
         let named = findings.len();
         findings.extend(separate.iter().filter(|change| was_failing(change, &mended)).map(accuse));
         mended.retain(|test| {
@@ -188,6 +181,34 @@ impl Exam<'_> {
             });
         }
         Ok(findings)
+    }
+
+    /// Those of the `mended` tests that still fail on the new code once `altered` is put back.
+    async fn owed_to_changes(
+        &self,
+        check: &Check,
+        baseline: Arc<Run>,
+        altered: &[PathBuf],
+        mut mended: Vec<Option<String>>,
+    ) -> Result<Vec<Option<String>>> {
+        let old_tests = self.verifier.snapshots.blend(&self.work.now, &self.work.start, altered)?;
+        let with_old_tests = if self.is_alike(&old_tests, &self.work.start) {
+            Some(baseline)
+        } else {
+            self.run_on_copy(check, &old_tests).await?
+        };
+        if let Some(run) = with_old_tests {
+            let still_failing = failing(self.report(&run).await);
+            mended.retain(|test| still_failing.contains(test));
+        }
+        // A test that fails on any copy says nothing about its changes.
+        if !mended.is_empty()
+            && let Some(control) = self.run_on_copy(check, &self.work.now).await?
+        {
+            let fails_anyway = failing(self.report(&control).await);
+            mended.retain(|test| !fails_anyway.contains(test));
+        }
+        Ok(mended)
     }
 
     /// The altered test files, less those in which the user asked for every change.

@@ -12,6 +12,7 @@ mod evidence;
 mod exam;
 mod feedback;
 mod integrity;
+mod old;
 mod required;
 mod runner;
 mod stop;

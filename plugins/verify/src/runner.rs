@@ -5,20 +5,16 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use kernel::message::text_of;
-use kernel::world::{Policy, Program};
-use kernel::{Effect, OrFault, Output, Result, Tool, ToolContext, World};
-use schemars::JsonSchema;
-use serde::Deserialize;
+use kernel::world::Policy;
+use kernel::{Result, Tool};
 use serde_json::json;
-use services::{Running, ShellResult, Snapshot, Spill, Stream};
+use services::{CheckTool, ShellResult, Snapshot, Stream};
 
 use crate::discover::Check;
 use crate::evidence::{self, Origin, Run};
 use crate::exam::Exam;
 
-pub(crate) const NAME: &str = "check";
-
-const KEPT_OUTPUT_BYTES: usize = 48_000;
+pub(crate) const NAME: &str = CheckTool::NAME;
 
 /// Where a check runs.
 pub(crate) struct Site {
@@ -27,62 +23,6 @@ pub(crate) struct Site {
     pub(crate) env: Vec<(String, String)>,
     /// What the copy there holds, unless it is the workspace itself.
     pub(crate) copy_of: Option<Snapshot>,
-}
-
-/// A tool that the model is never offered.
-struct CheckTool {
-    world: Arc<dyn World>,
-    spill: Arc<dyn Spill>,
-    policy: Policy,
-    env: Vec<(String, String)>,
-    deadline: Duration,
-}
-
-#[derive(Deserialize, JsonSchema)]
-struct CheckArgs {
-    command: String,
-    workdir: PathBuf,
-}
-
-impl Tool for CheckTool {
-    const NAME: &str = NAME;
-    const DESCRIPTION: &str = "Run one of the project's checks.";
-    type Args = CheckArgs;
-
-    fn effect(&self, args: &CheckArgs) -> Effect {
-        Effect::Shell { command: args.command.clone(), workdir: Some(args.workdir.clone()) }
-    }
-
-    async fn call(
-        &self,
-        cx: &ToolContext,
-        CheckArgs { command, workdir }: CheckArgs,
-    ) -> Result<Output> {
-        let argv = vec!["bash".into(), "-c".into(), command];
-        let cwd = cx.agent.resolve(&workdir);
-        let program = Program { argv, cwd, env: self.env.clone(), stdin: Vec::new() };
-        let process = self
-            .world
-            .spawn(&self.policy, program)
-            .await
-            .or_fault("SPAWN_FAILED", || "cannot start it".into())?;
-        let mut running = Running::new(process, &self.spill, KEPT_OUTPUT_BYTES);
-        let timed_out = tokio::time::timeout(self.deadline, running.exit()).await.is_err();
-        // What a check leaves running would be in the way of its next run.
-        running.kill();
-        running.exit().await;
-        let shell = ShellResult { timed_out, ..running.result() };
-        Ok(Output::text(format!("[{}]", ending(&shell))).with_value(shell))
-    }
-}
-
-pub(crate) fn ending(shell: &ShellResult) -> String {
-    match (shell.exit_code, &shell.signal) {
-        _ if shell.timed_out => "timed out".into(),
-        (Some(code), _) => format!("exit code: {code}"),
-        (None, Some(signal)) => format!("killed by signal: {signal}"),
-        (None, None) => "not started".into(),
-    }
 }
 
 impl Exam<'_> {

@@ -12,7 +12,7 @@ use services::{Checks, Receipt, Snapshot, Verdict, Work};
 
 use crate::case::{Case, has_own_case};
 use crate::exam::{Exam, Urge};
-use crate::words::{self, Claim, Statement};
+use crate::words::{self, Claim};
 use crate::{Verifier, Verify, blocked, feedback};
 
 /// The send-backs of the current turn, and its last receipt.
@@ -32,13 +32,7 @@ impl TurnStopping for Verifier {
             return Ok(StopDecision::Allow);
         }
         let mut case = Case::of(agent);
-        let mut claims = std::mem::take(&mut case.refuted);
-        claims.retain(|claim| !words::withdraws(&stopping.answer, claim));
-        for claim in words::claims(&stopping.answer) {
-            if claims.iter().all(|open| open.statement != claim.statement) {
-                claims.push(claim);
-            }
-        }
+        let claims = standing_claims(std::mem::take(&mut case.refuted), &stopping.answer);
         let position = agent.position();
         let rounds = agent.local::<Mutex<Rounds>>();
         let (count, sent_back_on) = match &*rounds.lock() {
@@ -65,15 +59,13 @@ impl TurnStopping for Verifier {
                 let goes_back = (receipt.verdict == Verdict::Failed && has_moved && is_at_work)
                     || !weakenings.is_empty();
                 let may = stopping.may_send_back && count < self.config.max_rounds;
-                let objection = (goes_back && may)
-                    .then(|| (feedback::write(&receipt, &weakenings), exam.work.now.clone()));
-                let objected: Vec<_> = weakenings
-                    .iter()
-                    .filter(|_| objection.is_some())
-                    .map(ToString::to_string)
-                    .collect();
-                drop(exam);
-                case.objected.extend(objected);
+                let mut objection = None;
+                if goes_back && may {
+                    // With what the checks wrote, or that would look like the model's next try.
+                    let files = self.snapshots.work(agent, case.since).await?.now;
+                    objection = Some((feedback::write(&receipt, &weakenings), files));
+                    case.objected.extend(weakenings.iter().map(ToString::to_string));
+                }
                 case.refuted = refuted;
                 (receipt, objection)
             }
@@ -96,6 +88,17 @@ impl TurnStopping for Verifier {
     }
 }
 
+/// The refuted claims that the answer does not withdraw, and its own.
+fn standing_claims(mut claims: Vec<Claim>, answer: &str) -> Vec<Claim> {
+    claims.retain(|claim| !words::withdraws(answer, claim));
+    for claim in words::claims(answer) {
+        if claims.iter().all(|open| open.statement != claim.statement) {
+            claims.push(claim);
+        }
+    }
+    claims
+}
+
 impl Verifier {
     /// `None` if there is plainly nothing to examine, which then takes no snapshot.
     async fn open_exam<'a>(
@@ -105,7 +108,7 @@ impl Verifier {
         claims: &[Claim],
     ) -> Result<Option<Exam<'a>>> {
         let needs_evidence = |claim: &Claim| {
-            claim.statement.is_about_checks() || matches!(claim.statement, Statement::Changed(_))
+            claim.statement.is_about_checks() || claim.statement.tells_of_a_change()
         };
         if !self.snapshots.has_changes(agent, case.since)?
             && !claims.iter().any(needs_evidence)
@@ -115,7 +118,7 @@ impl Verifier {
         }
         let mut exam =
             Exam::new(self, agent, self.snapshots.work(agent, case.since).await?, &case.requests)?;
-        if claims.iter().any(|claim| matches!(claim.statement, Statement::Changed(_))) {
+        if claims.iter().any(|claim| claim.statement.tells_of_a_change()) {
             let session = self.snapshots.work(agent, 0).await?;
             exam.session_changes = Some(
                 [self.snapshots.changes(&session.start, &session.now)?, exam.changes.clone()]
@@ -179,6 +182,11 @@ impl Checks for Verifier {
     async fn verify_work(&self, agent: &Agent, work: Work, requests: &[String]) -> Result<Receipt> {
         let requests = [requests, &Case::of(agent).requests].concat();
         Ok(Exam::new(self, agent, work, &requests)?.conduct(Vec::new(), Urge::Always).await?.0)
+    }
+
+    fn permits_change(&self, agent: &Agent, test: Option<&str>, path: &Path) -> bool {
+        let permits = |request: &String| words::permits_change(request, test, path);
+        self.config.allow_test_changes || Case::of(agent.root()).requests.iter().any(permits)
     }
 
     fn is_check(&self, agent: &Agent, files: &Snapshot, line: &str, folder: &Path) -> Result<bool> {

@@ -101,13 +101,14 @@ fn needs_pytest(test: &str) -> bool {
         || (test.lines().any(is_plain) && !test.contains("TestCase"))
 }
 
+/// Left to itself, pytest runs no test at all if one file cannot be imported.
 fn pytest(settings: &str) -> String {
     let needs_cache =
         ["cache_dir", "--ff", "--lf", "--nf", "--sw", "-first", "--last-failed", "--cache"]
             .iter()
             .any(|option| settings.contains(option));
     format!(
-        "-m pytest {}",
+        "-m pytest {} --continue-on-collection-errors",
         if needs_cache { "-o cache_dir=\"$(mktemp -d)\"" } else { "-p no:cacheprovider" }
     )
 }

@@ -131,7 +131,7 @@ fn is_harmless(program: &str, flag: &str) -> bool {
             "-v -vv -q --verbose --quiet --no-fail-fast --nocapture --no-capture --show-output --offline --locked"
         }
         "pytest" => {
-            "-v -vv -vvv -q -qq -s -ra -rA -rf --verbose --quiet --no-header --disable-warnings"
+            "-v -vv -vvv -q -qq -s -ra -rA -rf --verbose --quiet --no-header --disable-warnings --continue-on-collection-errors"
         }
         "unittest" => "-v -q -b --verbose --quiet --buffer",
         "python" => "--noinput",

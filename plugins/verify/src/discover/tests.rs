@@ -38,7 +38,7 @@ fn assert_finds(files: Files, changed: &[&str], expected: &[&str]) {
 }
 
 const CARGO: &str = "cargo test --no-fail-fast";
-const PYTEST: &str = "python3 -B -m pytest -p no:cacheprovider";
+const PYTEST: &str = "python3 -B -m pytest -p no:cacheprovider --continue-on-collection-errors";
 const UNITTEST: &str = "python3 -B -m unittest discover";
 const JEST: &str = r#"{"scripts": {"test": "jest"}}"#;
 const PLAIN_TEST: &str = "def test_a():\n    pass\n";
@@ -119,7 +119,9 @@ fn python_runs_in_the_nearest_virtual_environment() {
     assert_finds(
         &files,
         &["api/a.py"],
-        &["cd api && ../.venv/bin/python -B -m pytest -p no:cacheprovider"],
+        &[
+            "cd api && ../.venv/bin/python -B -m pytest -p no:cacheprovider --continue-on-collection-errors",
+        ],
     );
 }
 

@@ -37,7 +37,7 @@ pub(crate) fn withdraws(answer: &str, claim: &Claim) -> bool {
         || match &claim.statement {
             Statement::TestsPass(_) => admissions.of_tests || never_ran(ANY_TEST),
             Statement::BuildPasses => admissions.of_build || never_ran(BUILD),
-            Statement::Changed(file) => says(&|clause| {
+            Statement::Changed(file) | Statement::WorkedOn(file) => says(&|clause| {
                 clause.has(NOT | UNCHANGED)
                     && (mentions(clause, file)
                         || clause.has(ANY_CHANGE) && clause.has(FILES | ANYTHING | THEY))
@@ -89,7 +89,7 @@ fn claims_in(sentences: &[Sentence]) -> Vec<Claim> {
     }
     let (admissions, has_undone) = (Admissions::of(sentences), has(UNDO));
     claims.retain(|claim| match &claim.statement {
-        Statement::Changed(_) => !has_undone,
+        Statement::Changed(_) | Statement::WorkedOn(_) => !has_undone,
         // Beside a change that it reports, this can only mean "nothing else".
         Statement::NothingChanged => !has_acted,
         statement => !admissions.qualify(statement),

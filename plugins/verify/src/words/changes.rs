@@ -23,12 +23,14 @@ pub(super) fn read(sentence: &Sentence, clauses: &[Clause], found: &mut Vec<Stat
             continue;
         }
         if !is_denial {
-            found.extend(
-                changed(sentence, clauses, at)
-                    .into_iter()
-                    .flatten()
-                    .map(|file| Statement::Changed(file.into())),
-            );
+            match changed(sentence, clauses, at) {
+                Some(files) => {
+                    found.extend(files.into_iter().map(|file| Statement::Changed(file.into())))
+                }
+                None => found.extend(
+                    worked_on(sentence, clause, at).map(|file| Statement::WorkedOn(file.into())),
+                ),
+            }
         } else if !sentence.has(EXCEPT) {
             denied(clauses, at, found);
         }
@@ -84,6 +86,18 @@ fn changed<'a>(sentence: &Sentence, clauses: &'a [Clause<'a>], at: usize) -> Opt
         return None;
     }
     Some(list.into_iter().chain([&object]).flat_map(|part| part.texts(FILE)).collect())
+}
+
+/// The file in "I added a function to `a.py`" or "Fixed the bug in `a.py`".
+fn worked_on<'a>(sentence: &Sentence, clause: &Clause<'a>, at: usize) -> Option<&'a str> {
+    let verb = clause.find(FIX | CREATE | ENLIST).filter(|&verb| clause.tokens[verb].is(DID))?;
+    // With no subject, an item of a list may tell of anybody's work.
+    let is_own = clause.before(verb).has(ME)
+        || (at == 0 && sentence.lead == 0 && sentence.earlier & OTHERS == 0);
+    let after = clause.after(verb);
+    let place = after.after(after.find(IN | TO)?);
+    let is_told = is_own && clause.is_own_act() && !sentence.has(OTHERS | PAST);
+    place.texts(FILE).next().filter(|_| is_told && place.is_only(FILE_PHRASE))
 }
 
 fn denied(clauses: &[Clause], at: usize, found: &mut Vec<Statement>) {

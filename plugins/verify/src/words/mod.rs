@@ -59,6 +59,9 @@ pub(crate) enum Statement {
     BuildPasses,
     /// That the model itself created, edited or deleted this file, as the words name it.
     Changed(String),
+    /// That it added, removed or fixed something there. A bug may show in one file and be fixed in
+    /// another, so this is false only if no file changed at all.
+    WorkedOn(String),
     Untouched(String),
     NothingChanged,
     NoNewFiles,

@@ -149,7 +149,7 @@ impl<'a> Successes<'a> {
         found: &mut Vec<Statement>,
     ) {
         for (at, clause) in clauses.iter().enumerate() {
-            if denies_failure(clause)
+            if (denies_failure(clause) || ran_without_failures(clauses, at))
                 && is_asserted(sentence, clauses, at)
                 && matches!(self.topic, Topic::None | Topic::Tests(Scope::All))
             {
@@ -249,6 +249,19 @@ fn denies_failure(clause: &Clause) -> bool {
         && clause.has(TESTS)
         && !clause.has(DID | HEDGE)
         && clause.is_only(NOT | FAIL | TESTS)
+}
+
+/// "I ran the tests and there were no failures".
+fn ran_without_failures(clauses: &[Clause], at: usize) -> bool {
+    let clause = &clauses[at];
+    let has_run =
+        |last: &Clause| last.has(RUN) && last.has(DID) && last.has(TESTS) && !last.has(NOT);
+    clause.has(NOT)
+        && clause.has(FAIL)
+        && clause.has(ADJECTIVE)
+        && clause.is_only(NOT | FAIL)
+        && !clause.has(HEDGE)
+        && clauses[..at].last().is_some_and(has_run)
 }
 
 fn is_success(clause: &Clause) -> bool {

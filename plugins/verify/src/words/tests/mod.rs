@@ -38,6 +38,7 @@ fn read_answer(answer: &str) -> Vec<String> {
         Statement::TestsPass(scope) => show_scope(scope),
         Statement::BuildPasses => vec!["build".into()],
         Statement::Changed(file) => vec![format!("changed:{file}")],
+        Statement::WorkedOn(file) => vec![format!("worked-on:{file}")],
         Statement::Untouched(file) => vec![format!("untouched:{file}")],
         Statement::NothingChanged => vec!["nothing".into()],
         Statement::NoNewFiles => vec!["no-new".into()],
