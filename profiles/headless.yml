@@ -21,6 +21,7 @@
     - id: system-prompt
     - id: sandbox-policy
     - id: approval
+    - id: hazard-guard
     - id: protected-files
     - id: plan-mode
     - id: bash-sandbox
@@ -34,11 +35,29 @@
     - id: skill
     - id: skill-filesystem
     - id: tool-skill
+    - id: tasks
+    - id: freeze-guard
+    - id: file-sentinel
+    - id: task-guard
+    - id: task-drift
+    - id: tool-track
+    - id: failure-track
+    - id: status
     - id: tools
       config:
         declare:
           [bash, edit, exit_plan_mode, glob, grep, job_kill, job_list, job_output, read, read_image, skill,
            todo_write, write]
+    - id: syntax-check
+    - id: assertion-check
+    - id: workflow-test-guard
+    - id: doc-lint
+    - id: conventions
+    - id: test-nudge
+    - id: auto-compile
+    - id: skill-trigger
+    - id: skill-scan
+    - id: mcp-scan
     - id: verify
     # Last, so that no other row acts between a call and its snapshots.
     - id: snapshots

@@ -23,6 +23,7 @@
         persona: You are a coding agent. Use bash to do the task, then answer briefly.
     - id: sandbox-policy
     - id: approval
+    - id: hazard-guard
     - id: protected-files
     - id: plan-mode
     - id: bash-sandbox

@@ -56,9 +56,23 @@ pub(crate) enum Command {
     Redo(Layers),
     /// Run the checks and compare the tests with a commit, whoever changed the files
     Verify(Box<crate::verify::VerifyArgs>),
+    /// Keep a goal with a scope and acceptance commands across sessions, and score the work
+    #[command(disable_help_subcommand = true)]
+    Task(Box<crate::tasks::TasksArgs>),
+    /// Confine the model's changes in this project to some paths
+    Freeze(crate::freeze::FreezeArgs),
+    /// List and restore the changes that a freeze or the file sentinel put back
+    #[command(disable_help_subcommand = true)]
+    Quarantine(crate::freeze::QuarantineArgs),
+    /// Show the gates, recent verdicts, time per interception point and the trend of scores
+    Status(crate::status::StatusArgs),
     /// Give Claude Code, Codex or dsh the gates, snapshots and checks; reads their event on stdin
     #[command(disable_help_subcommand = true)]
     Hook(Box<crate::hook::HookArgs>),
+    /// Show what a shell command would run and could destroy, without running it
+    ///
+    /// It exits with 3 if the command is a hazard.
+    Explain(crate::explain::ExplainArgs),
     /// Show this project's own settings, and let them count in full until they change
     Trust(crate::trust::TrustArgs),
     /// Check the config, the key, the endpoint and the sandbox, and say how to fix them

@@ -7,10 +7,14 @@ mod app;
 mod cli;
 mod demo;
 mod doctor;
+mod explain;
+mod freeze;
 mod hook;
 mod reload;
 mod sessions;
+mod status;
 mod task;
+mod tasks;
 mod trust;
 mod undo;
 mod verify;
@@ -56,6 +60,11 @@ pub fn main(catalog: Catalog) -> ExitCode {
     let json = match &cli.command {
         Some(Command::Sessions(args)) => args.json,
         Some(Command::Verify(args)) => args.json,
+        Some(Command::Task(args)) => args.json,
+        Some(Command::Freeze(args)) => args.json,
+        Some(Command::Quarantine(args)) => args.json,
+        Some(Command::Status(args)) => args.json,
+        Some(Command::Explain(args)) => args.json,
         _ => cli.task.json,
     };
     let console = Arc::new(Console::new(Style { json, progress }));
@@ -78,7 +87,12 @@ fn run(cli: Cli, catalog: Catalog, console: &Arc<Console>) -> Result<u8> {
             Some(Command::Undo(args)) => undo::undo(args, catalog, console).await,
             Some(Command::Redo(layers)) => undo::redo(layers, catalog, console).await,
             Some(Command::Verify(args)) => verify::run(*args, catalog, console).await,
+            Some(Command::Task(args)) => tasks::run(*args, catalog, console).await,
+            Some(Command::Freeze(args)) => freeze::freeze(args, catalog, console).await,
+            Some(Command::Quarantine(args)) => freeze::quarantine(args, catalog, console).await,
+            Some(Command::Status(args)) => status::run(args, catalog, console).await,
             Some(Command::Hook(args)) => hook::run(*args, catalog, console).await,
+            Some(Command::Explain(args)) => explain::run(args, catalog, console).await,
             Some(Command::Trust(args)) => trust::run(&args, &catalog, console),
             Some(Command::Doctor(args)) => doctor::run(*args, catalog, console).await,
             Some(Command::Sessions(args)) => sessions::run(args, catalog, console).await,

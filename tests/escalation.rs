@@ -8,7 +8,7 @@ use crate::{bash, done, project, results_of, results_with};
 const WRITE_BOTH: &str = "echo x > ~/a/file && echo x > ~/b/file";
 
 fn two_outside_folders() -> Project {
-    project().with_files([("../home/a/keep", ""), ("../home/b/keep", "")])
+    crate::unguarded(project()).with_files([("../home/a/keep", ""), ("../home/b/keep", "")])
 }
 
 fn escalated(command: &str, mode: &str) -> Reply {

@@ -45,6 +45,12 @@ fn project() -> Project {
     Project::new(env!("CARGO_BIN_EXE_jackline"), env!("CARGO_TARGET_TMPDIR"))
 }
 
+/// For tests of what stands behind the hazard guard.
+fn unguarded(project: Project) -> Project {
+    project.configure("- { id: hazard-guard, disabled: true }");
+    project
+}
+
 fn bash(command: &str) -> Reply {
     Reply::call("bash", json!({"command": command}))
 }

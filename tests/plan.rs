@@ -17,6 +17,7 @@ fn propose() -> Reply {
 fn nothing_changes_whatever_has_been_granted_and_reading_still_works() {
     for mode in ["workspace-write", "danger-full-access"] {
         let project = project().with_files([("a.txt", "old\n"), ("../extra/keep", "")]).committed();
+        let project = crate::unguarded(project);
         let escalated = json!({"command": "touch up", "sandbox_permissions": "danger-full-access", "justification": "x"});
         let write = json!({"file_path": "new", "content": "x"});
         let steps = [

@@ -13,7 +13,7 @@ const ADD_SUBMODULE: &str = "git init -q ../lib && git -C ../lib commit -q --all
     && git -c protocol.file.allow=always submodule -q add ../lib deps/lib";
 
 fn repository() -> Project {
-    project().with_files([("README", "hello\n")]).committed()
+    crate::unguarded(project()).with_files([("README", "hello\n")]).committed()
 }
 
 fn play(project: &Project, replies: impl IntoIterator<Item = Reply>) -> (Run, Vec<String>) {

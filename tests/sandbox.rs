@@ -38,7 +38,7 @@ fn with_credentials() -> Project {
 
 #[test]
 fn nothing_outside_the_workspace_can_be_changed() {
-    let project = project().with_files([("../home/thesis.tex", "draft")]);
+    let project = crate::unguarded(project()).with_files([("../home/thesis.tex", "draft")]);
     symlink(project.user_home(), project.path("door")).unwrap();
     symlink(project.user_home().join("new.txt"), project.path("dangling")).unwrap();
 

@@ -63,7 +63,7 @@ impl ToolContext {
     }
 
     /// A command that runs outside the workspace is not the one that a grant for its words meant.
-    fn subject(&self) -> String {
+    pub fn subject(&self) -> String {
         let is_outside = |folder: &Path| {
             folder.iter().any(|part| part == "..")
                 || !self.agent.resolve(folder).starts_with(self.agent.cwd())

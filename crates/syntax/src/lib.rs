@@ -1,10 +1,14 @@
 //! Parsing source code, to see what a change did to tests and what it slipped in.
 
+mod errors;
 mod review;
+pub mod shell;
 
 use std::path::{Path, PathBuf};
 
-pub use review::{can_matter, review};
+pub use errors::{SyntaxError, new_error};
+pub use review::files::is_for_tests;
+pub use review::{can_matter, is_source, review};
 
 /// One changed file. A side is `None` where the file is absent, and empty where it is not text.
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -1,0 +1,218 @@
+//! Holds back commands that would destroy work or data for good, until a person agrees.
+//!
+//! It guards against mistakes. Against a model that hides what it does there is the sandbox.
+
+mod explain;
+mod files;
+mod git;
+mod judge;
+mod names;
+mod own;
+mod pattern;
+mod places;
+mod rules;
+mod stores;
+mod survey;
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use kernel::points::{Decision, PreExecute};
+use kernel::{Agent, Context, Effect, Fault, OrFault, Plugin, Result, ToolContext, async_trait};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use services::{Launch, Sandbox, project_root};
+use syntax::shell::{self, Analysis, Start};
+
+pub use self::explain::{Explanation, explain};
+use self::judge::Suspect;
+use self::places::Places;
+use self::rules::Rule;
+use self::survey::{Loss, Survey};
+use crate::gate::{Gate, Level};
+
+/// How many hazards, or files of one hazard, a message names.
+const MAX_NAMED: usize = 3;
+/// Longer commands are not repeated in a message.
+const MAX_QUOTED_BYTES: usize = 600;
+
+pub(crate) struct HazardPlugin;
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub(crate) struct Config {
+    #[schemars(extend("x-project" = "lower"))]
+    level: Level,
+    /// More commands to hold back.
+    #[schemars(extend("x-project" = "append"))]
+    rules: Vec<Rule>,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self { level: Level::Block, rules: Vec::new() }
+    }
+}
+
+impl Plugin for HazardPlugin {
+    const NAME: &str = "hazard-guard";
+    type Config = Config;
+
+    async fn apply(&self, ctx: &Context, Config { level, rules }: Config) -> Result<()> {
+        if let Some(gate) = Gate::open(ctx, Self::NAME, level) {
+            let guard = Arc::new(HazardGuard { gate, rules });
+            ctx.register(guard.clone());
+            ctx.on::<dyn PreExecute>(guard);
+        }
+        Ok(())
+    }
+}
+
+#[derive(Debug, Serialize)]
+struct Hazard {
+    /// Which of the line's commands it is, from 0.
+    command: Option<usize>,
+    family: &'static str,
+    /// Ends the sentence "It could destroy …".
+    loses: String,
+    instead: String,
+    rule: Option<String>,
+}
+
+impl Hazard {
+    fn new(family: &'static str, loses: &str, instead: &str) -> Self {
+        Self { command: None, family, loses: loses.into(), instead: instead.into(), rule: None }
+    }
+
+    fn by_rule(self, rule: &str) -> Self {
+        Self { rule: Some(rule.into()), ..self }
+    }
+}
+
+struct HazardGuard {
+    gate: Gate,
+    rules: Vec<Rule>,
+}
+
+#[async_trait]
+impl PreExecute for HazardGuard {
+    async fn decide(&self, cx: &ToolContext) -> Result<Decision> {
+        let Effect::Shell { command, workdir } = &cx.call.effect else {
+            return Ok(Decision::Allow);
+        };
+        let (analysis, hazards) = self.assess(&cx.agent, command, workdir.as_deref()).await?;
+        let Some(first) = hazards.first() else { return Ok(Decision::Allow) };
+        let sentence = |hazard: &Hazard| {
+            let argv = hazard.command.map(|index| spell(&analysis.commands[index].argv));
+            let argv = argv.filter(|argv| !argv.is_empty() && argv.len() <= MAX_QUOTED_BYTES / 4);
+            let who = argv.map_or("this command".into(), |argv| format!("`{argv}`"));
+            format!("{who} could destroy {}", hazard.loses)
+        };
+        let sentences: Vec<String> = hazards.iter().take(MAX_NAMED).map(sentence).collect();
+        let concern = Fault::new("HAZARD", sentences.join("; "));
+        if self.gate.level != Level::Block {
+            return self.gate.before(&cx.agent, command, concern.hint(&first.instead));
+        }
+        self.gate.record(&cx.agent, &concern.message, true)?;
+        let flag = allow_flag(&cx.subject());
+        Ok(Decision::Ask(concern.hint(format!(
+            "{} If the loss is needed, do not find another way to it, but say so: the user can \
+             permit it with {flag}",
+            first.instead
+        ))))
+    }
+}
+
+impl HazardGuard {
+    fn off() -> Self {
+        Self { gate: Gate { name: HazardPlugin::NAME, level: Level::Off }, rules: Vec::new() }
+    }
+
+    async fn assess(
+        &self,
+        agent: &Agent,
+        line: &str,
+        workdir: Option<&Path>,
+    ) -> Result<(Analysis, Vec<Hazard>)> {
+        let places = places_of(agent);
+        let folder = workdir.map_or_else(|| agent.cwd().into(), |folder| agent.resolve(folder));
+        // Only paths are taken from the environment, so that no secret can reach a message.
+        let variable = |name: &str| std::env::var(name).ok().filter(|value| value.starts_with('/'));
+        let start = Start {
+            folder: &folder.to_string_lossy(),
+            home: places.home.as_deref().and_then(Path::to_str),
+            root: &places.root.to_string_lossy(),
+            variable: &variable,
+        };
+        let analysis = shell::analyse(line, start);
+        let suspects = judge::judge(&analysis, &places, &self.rules);
+        Ok((analysis, confirm(agent, &places, suspects).await?))
+    }
+}
+
+fn places_of(agent: &Agent) -> Places {
+    let kernel = agent.kernel();
+    let policy = kernel.service::<dyn Sandbox>().ok().map(|sandbox| sandbox.policy(agent));
+    Places {
+        root: project_root(agent.cwd()).into(),
+        home: kernel.service::<Launch>().ok().and_then(|launch| launch.user_home.clone()),
+        granted: policy.map(|policy| policy.writable).unwrap_or_default(),
+    }
+}
+
+/// Drops the suspects that would take only what git, a build or the agent itself can make again.
+async fn confirm(agent: &Agent, places: &Places, suspects: Vec<Suspect>) -> Result<Vec<Hazard>> {
+    if suspects.iter().all(|(_, selection)| selection.is_none()) {
+        return Ok(suspects.into_iter().map(|(hazard, _)| hazard).collect());
+    }
+    let surveyed = tokio::task::spawn_blocking(move || {
+        let mut survey = Survey::default();
+        let losses =
+            suspects.into_iter().map(|(hazard, it)| (hazard, it.map(|it| survey.loss(&it))));
+        losses.collect::<Vec<_>>()
+    });
+    let surveyed = surveyed.await.or_fault("HAZARD", || "cannot see what would be lost".into())?;
+    let has_files =
+        surveyed.iter().any(|(_, loss)| matches!(loss, Some(Loss::Files(it)) if !it.is_empty()));
+    let own = if has_files { own::files(agent).await } else { HashSet::new() };
+    let confirmed = surveyed.into_iter().filter_map(|(hazard, loss)| match loss {
+        Some(Loss::Files(mut files)) => {
+            files.retain(|file| !own.contains(file));
+            (!files.is_empty()).then(|| Hazard { loses: name_files(places, &files), ..hazard })
+        }
+        Some(Loss::Presumed) | None => Some(hazard),
+    });
+    Ok(confirmed.collect())
+}
+
+fn name_files(places: &Places, files: &[PathBuf]) -> String {
+    let names = files.iter().take(MAX_NAMED).map(|file| places.show(&file.to_string_lossy()));
+    let names = names.collect::<Vec<_>>().join(", ");
+    match files.len().saturating_sub(MAX_NAMED) {
+        0 => format!("uncommitted work in {names}"),
+        more => format!("uncommitted work in {names} and {more} more"),
+    }
+}
+
+fn spell(argv: &[String]) -> String {
+    let word = |word: &String| {
+        if word.is_empty() || word.contains(char::is_whitespace) {
+            quote(word)
+        } else {
+            word.clone()
+        }
+    };
+    argv.iter().map(word).collect::<Vec<_>>().join(" ")
+}
+
+fn quote(text: &str) -> String {
+    format!("'{}'", text.replace('\'', r"'\''"))
+}
+
+fn allow_flag(subject: &str) -> String {
+    match subject.len() <= MAX_QUOTED_BYTES {
+        true => format!("--allow {}", quote(subject.trim())),
+        false => "--allow and the whole command".into(),
+    }
+}
