@@ -36,6 +36,8 @@ fn a_commands_changes_outside_are_put_back_exactly_and_the_users_uncommitted_wor
     let project = frozen();
     project.sh("echo mine > shut/b.txt; echo run > run.sh; chmod 750 run.sh; ln -s run.sh link");
     project.write(".env", "MODE=dev\n");
+    // It would refuse this command before it ran.
+    project.configure("- {id: hazard-guard, disabled: true}");
     let command = "echo x | tee open/a.txt shut/b.txt shut/new.txt .env; rm run.sh link";
 
     let results = results_of(&project, [bash(command)]);

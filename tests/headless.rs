@@ -52,7 +52,7 @@ fn wrong_usage_exits_2_and_costs_nothing() {
         project.run(&model, args).assert_exit(2).assert_stderr("the task is blank");
     }
     project.run(&model, &["dmeo"]).assert_exit(2).assert_stderr("Did you mean `jackline demo`?");
-    project.run(&model, &["--model", "openai/", "task"]).assert_exit(2);
+    project.run(&model, &["--model", "openai/", "the task"]).assert_exit(2);
     project.run(&model, &["--no-such-flag", "task"]).assert_exit(2);
     assert_eq!(project.logs().len(), 0);
 }
@@ -90,7 +90,7 @@ fn json_lines_tell_the_whole_run() {
 
 #[test]
 fn a_failure_to_start_is_one_json_line() {
-    let run = project().run(&FakeModel::serve([]), &["--json", "--session-id", "nope", "task"]);
+    let run = project().run(&FakeModel::serve([]), &["--json", "--session-id", "nope", "the task"]);
 
     let lines = run.assert_exit(1).json();
     assert_eq!((lines.len(), &lines[0]["type"]), (1, &json!("error")));
