@@ -3,6 +3,7 @@
 mod context;
 mod host;
 mod pipeline;
+mod status;
 mod turns;
 
 use std::sync::{Arc, Mutex};
