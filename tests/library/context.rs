@@ -75,6 +75,7 @@ impl SkillSource for BuiltIn {
             path: None,
             for_model: true,
             for_user: true,
+            triggers: serde_json::Value::Null,
         };
         Ok(vec![skill("bake"), skill("brew")])
     }

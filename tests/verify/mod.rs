@@ -168,7 +168,7 @@ fn play(project: &Project, args: &[&str], replies: impl IntoIterator<Item = Repl
 }
 
 /// The test's user has no toolchains of their own.
-fn with_toolchains(command: &mut Command) -> &mut Command {
+pub(crate) fn with_toolchains(command: &mut Command) -> &mut Command {
     command.envs(
         ["RUSTUP_HOME", "RUSTUP_TOOLCHAIN"]
             .iter()

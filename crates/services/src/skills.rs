@@ -17,6 +17,8 @@ pub struct Skill {
     pub for_model: bool,
     /// Whether `/name` in the user's words loads it.
     pub for_user: bool,
+    /// When it asks to be suggested, as its front matter says. Usually null.
+    pub triggers: serde_json::Value,
 }
 
 #[async_trait]
@@ -38,6 +40,12 @@ pub trait SkillSource: Send + Sync {
     async fn skills(&self, agent: &Agent) -> Result<Vec<Skill>>;
 
     async fn body(&self, agent: &Agent, skill: &Skill) -> Result<String>;
+}
+
+/// Sees a skill's instructions before the model does. A fault refuses the skill.
+#[async_trait]
+pub trait SkillScreen: Send + Sync {
+    async fn admit(&self, agent: &Agent, skill: &Skill, body: &str) -> Result<()>;
 }
 
 /// Orders or narrows the catalog that the model is shown. What it leaves out can still be loaded.

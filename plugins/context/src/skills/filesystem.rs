@@ -160,6 +160,7 @@ impl Roots {
             path: Some(start.path),
             for_model: front.disable_model_invocation != Some(true),
             for_user: front.user_invocable != Some(false),
+            triggers: front.triggers,
         }))
     }
 }

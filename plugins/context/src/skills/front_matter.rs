@@ -16,6 +16,7 @@ pub(super) struct FrontMatter {
     pub(super) when_to_use: Option<String>,
     pub(super) disable_model_invocation: Option<bool>,
     pub(super) user_invocable: Option<bool>,
+    pub(super) triggers: serde_json::Value,
 }
 
 /// The front matter and the body, if there is a pair of `---` lines.

@@ -14,7 +14,7 @@ use kernel::{
     ToolContext, async_trait,
 };
 use parking_lot::Mutex;
-use services::{Skill, SkillSource, Skills};
+use services::{Skill, SkillScreen, SkillSource, Skills};
 
 pub(crate) fn install(catalog: &mut Catalog) {
     catalog.add(Registry).add(filesystem::SkillFilesystem).add(tool::SkillTools);
@@ -76,7 +76,12 @@ impl Skills for Registry {
 
     async fn body(&self, agent: &Agent, skill: &Skill) -> Result<String> {
         let gone = || Fault::new("UNKNOWN_SKILL", format!("the skill {:?} is gone", skill.name));
-        gather(agent).await.sources.get(&skill.name).ok_or_else(gone)?.body(agent, skill).await
+        let sources = gather(agent).await.sources;
+        let body = sources.get(&skill.name).ok_or_else(gone)?.body(agent, skill).await?;
+        for screen in agent.kernel().all::<dyn SkillScreen>().iter() {
+            screen.admit(agent, skill, &body).await?;
+        }
+        Ok(body)
     }
 }
 
