@@ -73,6 +73,35 @@ fn a_file_that_is_too_large_is_named_and_never_removed() {
 }
 
 #[test]
+fn a_large_ignored_file_that_was_moved_is_not_removed_as_new() {
+    let big = "x".repeat(2000);
+    let project = project().with_files([(".gitignore", "data\n"), ("data/big", &*big)]).committed();
+    project.configure(&limit("maxIgnoredFileBytes: 1000"));
+    turn(&project, [bash("mv data old")]);
+
+    let run = jackline(&project, &["undo"]);
+
+    run.assert_exit(4).assert_stderr("Left old/big as it is: it was moved here");
+    assert!(!run.stdout.contains("removed"), "{}", run.stdout);
+    assert_eq!(project.read("old/big"), big);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_file_moved_out_of_a_build_folder_stays_while_copies_and_new_files_go() {
+    let files = [(".gitignore", "build\n"), ("build/only", POEM), ("a", "a\n")];
+    let project = project().with_files(files).committed();
+    // An earlier turn, so that the files are older than the one that is undone.
+    turn(&project, [bash("touch earlier")]);
+    turn(&project, [bash("cp -p build/only copy; mv build old; mv a b; touch old/new")]);
+
+    jackline(&project, &["undo"]).assert_exit(4).assert_stderr("Left old/only as it is");
+
+    assert_eq!(project.sh("find * -type f | sort"), "a\nearlier\nold/only\n");
+    assert_eq!(project.read("old/only"), POEM);
+}
+
+#[test]
 fn hidden_paths_never_reach_the_store() {
     let project =
         project().with_files([("private/key", "never-saved\n"), ("open/a", "was-saved\n")]);

@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{self, Read};
 use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
@@ -32,6 +33,25 @@ pub(crate) fn settings(path: &Path) -> Vec<u8> {
     bytes
 }
 
+/// Whether a file that has no other name was made, and last written, before `time`. Only Linux can
+/// tell: elsewhere, setting a file's time back, as `tar` does, moves its birth too.
+pub(crate) fn is_sole_and_older(path: &Path, time: Duration) -> bool {
+    let is_older = |stamp: io::Result<SystemTime>| {
+        let stamp = stamp.ok().and_then(|stamp| stamp.duration_since(UNIX_EPOCH).ok());
+        stamp.is_some_and(|stamp| !stamp.is_zero() && is_before(stamp, time))
+    };
+    cfg!(target_os = "linux")
+        && path.symlink_metadata().is_ok_and(|file| {
+            file.nlink() == 1 && is_older(file.created()) && is_older(file.modified())
+        })
+}
+
+/// For certain: file systems tell the time in ticks, and some in whole seconds.
+fn is_before(stamp: Duration, time: Duration) -> bool {
+    let tick = Duration::from_millis(if stamp.subsec_nanos() == 0 { 2000 } else { 20 });
+    stamp.saturating_add(tick) < time
+}
+
 #[allow(clippy::unnecessary_cast, reason = "the types differ between systems")]
 impl Stamp {
     pub(crate) fn of(stat: &Stat, now: SystemTime) -> Self {
@@ -46,14 +66,10 @@ impl Stamp {
             product as u64 ^ (product >> 64) as u64
         };
         let changed = Duration::new(stat.st_ctime as u64, stat.st_ctime_nsec as u32);
-        // File systems tell the time in ticks, and some in whole seconds.
-        let tick = Duration::from_millis(if stat.st_ctime_nsec == 0 { 2000 } else { 20 });
         Self {
             identity: facts.into_iter().fold(0x243F_6A88_85A3_08D3, mix),
             changed: changed.as_nanos() as u64,
-            is_settled: now
-                .duration_since(UNIX_EPOCH)
-                .is_ok_and(|now| now > changed.saturating_add(tick)),
+            is_settled: now.duration_since(UNIX_EPOCH).is_ok_and(|now| is_before(changed, now)),
         }
     }
 }

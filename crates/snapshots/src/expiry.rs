@@ -26,8 +26,11 @@ const DAY: Duration = Duration::from_hours(24);
 impl Workspace {
     pub(crate) fn is_compaction_due(&self) -> bool {
         let ((size, time), most) = (self.journal.compacted, self.limits.max_store_bytes);
-        let has_expired =
-            self.journal.steps.first().is_some_and(|step| step.time < self.oldest_time());
+        let has_expired = self
+            .journal
+            .steps
+            .first()
+            .is_some_and(|step| step.began().as_secs() < self.oldest_time());
         // One that did not help is not tried again at every step.
         self.store.size() > most.max(size + most / 8)
             || (has_expired && time + DAY.as_secs() < seconds_now())
@@ -66,7 +69,7 @@ impl Workspace {
                 .try_for_each(|tree| needed.folder(tree))?;
             let is_too_much =
                 outdated < journal.steps.len() && needed.size > self.limits.max_store_bytes / 2;
-            if is_too_much || turn.iter().all(|step| step.time < self.oldest_time()) {
+            if is_too_much || turn.iter().all(|step| step.began().as_secs() < self.oldest_time()) {
                 break;
             }
             outdated -= turn.len();

@@ -6,6 +6,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use borsh::{BorshDeserialize, BorshSerialize};
 
@@ -55,7 +56,7 @@ pub(crate) enum Record {
 pub(crate) struct Call {
     pub(crate) id: u64,
     pub(crate) run: u64,
-    /// In seconds since 1970.
+    /// When it began, in milliseconds since 1970.
     pub(crate) time: u64,
     /// Without one, what it changes cannot be undone.
     pub(crate) author: Option<Author>,
@@ -68,6 +69,13 @@ pub(crate) struct Step {
     pub(crate) author: Author,
     pub(crate) before: Id,
     pub(crate) after: Id,
+}
+
+impl Step {
+    /// Since 1970.
+    pub(crate) fn began(&self) -> Duration {
+        Duration::from_millis(self.time)
+    }
 }
 
 #[derive(Debug, Clone, BorshSerialize, BorshDeserialize)]
@@ -231,5 +239,9 @@ pub(crate) struct Span<'a> {
 }
 
 pub(crate) fn seconds_now() -> u64 {
-    std::time::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_secs())
+    milliseconds_now() / 1000
+}
+
+pub(crate) fn milliseconds_now() -> u64 {
+    std::time::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_millis() as u64)
 }

@@ -33,6 +33,8 @@ pub(crate) enum Obstacle {
     Unsaved(Gap),
     /// What was there was not saved.
     Lost(Gap),
+    /// It was moved here from where it cannot be put back, so it may be the only copy.
+    MovedIn,
     Failed(io::Error),
 }
 
@@ -49,6 +51,11 @@ pub(crate) struct Writer<'a> {
 impl<'a> Writer<'a> {
     pub(crate) fn new(store: &'a Store, roots: Vec<&'a Path>, syncs: bool) -> Self {
         Self { store, roots, syncs, modes: BTreeMap::new(), obstacles: BTreeMap::new() }
+    }
+
+    pub(crate) fn sparing(mut self, moved_in: Vec<PathBuf>) -> Self {
+        self.obstacles.extend(moved_in.into_iter().map(|path| (path, Obstacle::MovedIn)));
+        self
     }
 
     /// Does all that it can, and returns the rest.

@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::io;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, UNIX_EPOCH};
+use std::time::UNIX_EPOCH;
 
 use kernel::Fault;
 use kernel::event::Position;
 use services::{Change, ChangeKind, FilePatch, Left, RecordedStep, Restored, Selection};
 
+use crate::disk;
 use crate::files::some_of;
 use crate::journal::{Name, Record, Restore, Span, Step, seconds_now};
 use crate::log::Id;
@@ -16,7 +17,7 @@ use crate::patch;
 use crate::restore::{Obstacle, Writer, foresee};
 use crate::revert::repository::matters;
 use crate::revert::{Purpose, Revert};
-use crate::tree::{Difference, Entry, Gap, is_folder};
+use crate::tree::{Body, Difference, Entry, Gap, is_folder};
 use crate::workspace::Workspace;
 
 /// In the store: copies of what a conflict kept from being put back.
@@ -31,7 +32,7 @@ impl Workspace {
         self.locked(|this| {
             this.settle()?;
             let mut steps = Vec::new();
-            for step @ Step { number, time, author, .. } in &this.journal.steps {
+            for step @ Step { number, author, .. } in &this.journal.steps {
                 let differences = this.meaningful(step.before, step.after)?;
                 let undos = this.journal.undos_of(step);
                 let is_undone =
@@ -39,10 +40,8 @@ impl Workspace {
                 let changed =
                     this.summary(&differences).into_iter().map(|change| change.path).collect();
                 let (session, tool) = (author.session.to_string(), author.tool.to_string());
-                let (position, time) = (
-                    Position { turn: author.turn, step: author.step },
-                    UNIX_EPOCH + Duration::from_secs(*time),
-                );
+                let (position, time) =
+                    (Position { turn: author.turn, step: author.step }, UNIX_EPOCH + step.began());
                 steps.extend((!differences.is_empty()).then_some(RecordedStep {
                     number: *number,
                     session,
@@ -89,7 +88,9 @@ impl Workspace {
             let mut seen = HashSet::new();
             turns.retain(|turn| seen.insert(turn.clone()));
             let numbers = steps.iter().map(|step| step.number).collect();
-            let plan = this.plan(now, this.journal.spans(steps), &only)?;
+            let first = steps[0];
+            let mut plan = this.plan(now, this.journal.spans(steps), &only)?;
+            plan.moved_in = this.moved_in(first, &plan)?;
             this.carry_out(plan, None, numbers, &only, turns).map(Some)
         })
     }
@@ -251,7 +252,41 @@ impl Workspace {
             }
         }
         let mut revert = Revert::new(&self.store, &self.places, Purpose::Restore, only);
-        Ok(Plan { from, to: revert.run(from, spans)?, conflicts: revert.conflicts, uncovered })
+        Ok(Plan {
+            from,
+            to: revert.run(from, spans)?,
+            conflicts: revert.conflicts,
+            uncovered,
+            moved_in: Vec::new(),
+        })
+    }
+
+    /// The files that a plan would remove as new, although they were there before its `first` step
+    /// in a place or of a size that is not covered.
+    fn moved_in(&self, first: &Step, plan: &Plan) -> io::Result<Vec<PathBuf>> {
+        if !self.store.find(first.before, &self.places.workspace)?.is_some_and(|it| it.has_gaps()) {
+            return Ok(Vec::new());
+        }
+        let (mut saved, mut unsaved) = (HashSet::new(), HashSet::new());
+        let since = self.store.differences(first.before, plan.from)?;
+        for gone in since.into_iter().filter_map(|it| it.old) {
+            match gone.body {
+                Body::File { id, .. } => saved.insert(id),
+                Body::Unkept(_) => unsaved.insert(gone.stamp.identity),
+                _ => continue,
+            };
+        }
+        let is_moved_in = |Difference { path, old, new }: &Difference| match (old, new) {
+            (Some(Entry { body: Body::File { id, .. }, stamp, .. }), None) => {
+                self.places.is_working(path)
+                    && !saved.contains(id)
+                    && (unsaved.contains(&stamp.identity)
+                        || disk::is_sole_and_older(path, first.began()))
+            }
+            _ => false,
+        };
+        let planned = self.store.differences(plan.from, plan.to)?;
+        Ok(planned.into_iter().filter(is_moved_in).map(|it| it.path).collect())
     }
 
     fn carry_out(
@@ -264,7 +299,8 @@ impl Workspace {
     ) -> io::Result<Restored> {
         let (from, to, id) = (plan.from, plan.to, fastrand::u64(..));
         let mut possible = self.meaningful(from, to)?;
-        possible.retain(|difference| foresee(difference).is_none());
+        let spared: HashSet<_> = plan.moved_in.iter().collect();
+        possible.retain(|it| foresee(it).is_none() && !spared.contains(&it.path));
         let paths: Vec<_> = self.summary(&possible).into_iter().map(|change| change.path).collect();
         let (summary, only) =
             (some_of(&paths, NAMED_TO_THE_MODEL), only.iter().map(Name::from).collect());
@@ -297,8 +333,14 @@ impl Workspace {
         });
         let mut revert = Revert::new(&self.store, &self.places, Purpose::Finish, &[]);
         let to = revert.run(from, spans.into_iter().collect())?;
-        let restored =
-            self.write(Plan { from, to, conflicts: revert.conflicts, uncovered: BTreeMap::new() })?;
+        let (uncovered, moved_in) = Default::default();
+        let mut plan = Plan { from, to, conflicts: revert.conflicts, uncovered, moved_in };
+        let undo = self.journal.restores.last().filter(|it| it.redoes.is_none());
+        let first = undo.and_then(|undo| undo.steps.first());
+        if let Some(first) = self.journal.steps.iter().find(|step| Some(&step.number) == first) {
+            plan.moved_in = self.moved_in(first, &plan)?;
+        }
+        let restored = self.write(plan)?;
         let left: Vec<_> = restored.left.iter().map(|left| left.path.clone()).collect();
         let but = if left.is_empty() {
             String::new()
@@ -309,10 +351,12 @@ impl Workspace {
         Ok(restored)
     }
 
-    fn write(&mut self, Plan { from, to, conflicts, uncovered }: Plan) -> io::Result<Restored> {
+    fn write(&mut self, plan: Plan) -> io::Result<Restored> {
+        let Plan { from, to, conflicts, uncovered, moved_in } = plan;
         let differences = self.store.differences(from, to)?;
         let roots = self.places.all().map(PathBuf::as_path).collect();
         let obstacles = Writer::new(&self.store, roots, differences.len() <= MAX_SYNCED_FILES)
+            .sparing(moved_in)
             .write(&differences);
         let (id, turns) =
             self.journal.restores.last().map(|it| (it.id, it.turns.clone())).unwrap_or_default();
@@ -339,6 +383,7 @@ impl Workspace {
                     format!("what is there now could not be saved ({})", gap.phrase())
                 }
                 Obstacle::Lost(gap) => format!("it was never saved ({})", gap.phrase()),
+                Obstacle::MovedIn => "it was moved here from where it was not saved".into(),
                 Obstacle::Failed(error) => {
                     // Trying again would not mend the store.
                     failed.extend(
@@ -363,6 +408,9 @@ impl Workspace {
 
         let mut done = self.meaningful(from, to)?;
         done.retain(|it| !it.path.ancestors().any(|above| obstacles.contains_key(above)));
+        // A folder stays for as long as something in it does.
+        let held: HashSet<_> = obstacles.keys().flat_map(|path| path.ancestors()).collect();
+        done.retain(|it| it.new.is_some() || !held.contains(&*it.path));
         let changes = self.summary(&done);
         self.record(Record::Restored { failed })?;
         Ok(Restored { turns, changes, left, not_covered: not_covered.into_iter().collect() })
@@ -412,4 +460,6 @@ struct Plan {
     conflicts: BTreeMap<PathBuf, Option<Entry>>,
     /// Folders with a gap that were made or removed.
     uncovered: BTreeMap<PathBuf, Gap>,
+    /// Files that `to` lacks, and that stay all the same.
+    moved_in: Vec<PathBuf>,
 }

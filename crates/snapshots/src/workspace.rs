@@ -13,7 +13,7 @@ use kernel::world::Watch;
 
 use crate::coverage::Limits;
 use crate::git::{Directories, Places};
-use crate::journal::{Author, Call, Journal, Record, seconds_now};
+use crate::journal::{Author, Call, Journal, Record, milliseconds_now};
 use crate::log::{Id, Kind};
 use crate::presence::{self, Presence};
 use crate::revert::repository::matters;
@@ -134,8 +134,12 @@ impl Workspace {
             this.compact_if_due();
             let written = written.map(resolved);
             let (before, has_new_content) = this.snapshot(written.as_deref())?;
-            let call =
-                Call { id: fastrand::u64(..), run: this.presence.run, time: seconds_now(), author };
+            let call = Call {
+                id: fastrand::u64(..),
+                run: this.presence.run,
+                time: milliseconds_now(),
+                author,
+            };
             let running = Running { id: call.id, written, before };
             this.presence.beat();
             this.record(Record::Began { call, tree: before })?;
