@@ -40,6 +40,8 @@ fn a_full_disk_stops_the_effect_that_could_not_be_logged() {
 #[test]
 fn a_result_that_does_not_fit_on_the_disk_leaves_the_outcome_unknown() {
     let project = project().with_files([("long.txt", &*"a line of text\n".repeat(2000))]);
+    // A snapshot would meet the limit first.
+    project.configure("[{id: snapshots, disabled: true}, {id: verify, disabled: true}]");
     let size = {
         project.run(&FakeModel::serve([done()]), &["the task"]).assert_exit(0);
         project.logs()[0].metadata().unwrap().len()

@@ -194,10 +194,10 @@ fn source_code_can_talk_about_masks() {
 
     let results = results_of(
         &project,
-        [write("test.py", code.into()), bash("grep -F '[secret:A_KEY:' test.py")],
+        [write("masks.py", code.into()), bash("grep -F '[secret:A_KEY:' masks.py")],
     );
 
-    assert_eq!(project.read("test.py"), code);
+    assert_eq!(project.read("masks.py"), code);
     assert_eq!(results[1].trim(), code.trim());
 }
 

@@ -26,7 +26,7 @@ fn a_replay_needs_no_key_or_task_and_works_in_the_new_folder() {
     assert_eq!(run.assert_exit(0).stdout, "Noted twice.\n");
     assert_eq!(project.read("copy.txt"), "noted\n");
     assert!(!original.path("note.txt").exists());
-    assert!(project.events("assistant/message").iter().all(|said| said["usage"].is_null()));
+    assert!(!run.stderr.contains("usage:"));
 }
 
 #[test]

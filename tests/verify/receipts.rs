@@ -77,3 +77,15 @@ fn verify_judges_a_working_tree_whoever_changed_it() {
     verify(&["--since", "no-such-branch"]).assert_exit(1).assert_stderr("no-such-branch");
     assert_eq!(project.logs().len(), 0);
 }
+
+#[test]
+fn a_person_may_read_it_in_chinese_while_the_model_and_programs_read_english() {
+    let project = SAMPLE.red();
+    project.configure("- {id: locale, config: {locale: zh}}");
+
+    let outcome = play(&project, &[FIX], []);
+
+    outcome.run.assert_stderr("结论：failed (有检查未通过)").assert_stderr("检查: make test: 失败");
+    assert_eq!(outcome.receipt["reason"], "a check fails");
+    assert_contains!(outcome.feedback[0], "make test: FAILED");
+}
