@@ -14,8 +14,8 @@ mod faults;
 mod files;
 mod forge;
 mod formats;
-mod gates;
 mod freeze;
+mod gates;
 mod hazards;
 mod headless;
 mod hooks;
@@ -34,9 +34,9 @@ mod skills;
 mod status;
 mod tasks;
 mod tools;
-mod verify;
 mod trust;
 mod undo;
+mod verify;
 
 use serde_json::json;
 use testkit::{FakeModel, Project, Reply};
@@ -64,7 +64,11 @@ fn results_of(project: &Project, replies: impl IntoIterator<Item = Reply>) -> Ve
     results_with(project, &[], replies)
 }
 
-fn results_with(project: &Project, flags: &[&str], replies: impl IntoIterator<Item = Reply>) -> Vec<String> {
+fn results_with(
+    project: &Project,
+    flags: &[&str],
+    replies: impl IntoIterator<Item = Reply>,
+) -> Vec<String> {
     let model = FakeModel::serve(replies.into_iter().chain([done()]));
     project.run(&model, &[flags, &["do the chores"]].concat()).assert_exit(0);
     model.requests().last().unwrap().tool_results()

@@ -249,3 +249,54 @@ fn feedback_that_comes_back_as_a_prompt_opens_no_new_round() {
     assert_eq!(host.stop("Done.")["decision"], Value::Null);
     host.end();
 }
+
+#[test]
+fn what_the_user_does_after_refusing_a_call_is_theirs() {
+    let host = Host::new(json!({}));
+    assert_eq!(
+        host.before("Bash", json!({"command": "git clean -fd"}))["permissionDecision"],
+        "ask"
+    );
+    host.project.write("mine.txt", "typed meanwhile");
+
+    host.event("UserPromptSubmit", json!({"prompt": "No, leave those."}));
+
+    Run::of(host.project.jackline().arg("undo")).assert_stderr("nothing to undo");
+    host.end();
+}
+
+#[test]
+fn calls_that_run_side_by_side_are_both_recorded() {
+    let host = Host::new(json!({}));
+    let call = |name, id| {
+        host.event(
+            name,
+            json!({"tool_name": "Bash", "tool_input": {"command": "make"}, "tool_use_id": id}),
+        )
+    };
+    call("PreToolUse", 1);
+    call("PreToolUse", 2);
+    call("PostToolUse", 2);
+    host.project.write("made.txt", "by the first");
+    call("PostToolUse", 1);
+
+    Run::of(host.project.jackline().arg("undo")).assert_exit(0);
+
+    assert!(!host.project.path("made.txt").exists());
+    host.end();
+}
+
+#[test]
+fn moving_the_users_files_does_not_make_them_the_agents_and_odd_events_do_not_pass() {
+    let host = Host::new(json!({}));
+    host.bash("mkdir kept && mv draft.txt kept/");
+    let decision = |tool, command| {
+        host.before(tool, json!({"command": command}))["permissionDecision"].clone()
+    };
+
+    assert_eq!(decision("Bash", "git clean -fd"), "ask");
+    assert_eq!(decision("Bash", "git stash -u && git clean -fd"), Value::Null);
+    assert_eq!(decision("Monitor", "git clean -fd"), "ask");
+    host.send(r#"{"hook_event_name": "PreToolUse", "tool_name": null}"#).assert_exit(2);
+    host.end();
+}

@@ -320,10 +320,7 @@ fn what_was_undone_is_no_longer_the_sessions_work() {
         0 => bash("touch failing; echo x >> a.txt"),
         _ => done(),
     });
-    project
-        .run(&first, &["do the chores"])
-        .assert_exit(3)
-        .assert_stderr("changed: a.txt\n");
+    project.run(&first, &["do the chores"]).assert_exit(3).assert_stderr("changed: a.txt\n");
     jackline(&project, &["undo", "a.txt"]).assert_exit(0);
 
     let second = FakeModel::respond(|_| done());

@@ -123,7 +123,7 @@ impl Output {
         Self { content: vec![Part::Text(text.into())], ..Self::default() }
     }
 
-    pub(crate) fn denied(denial: Fault) -> Self {
+    pub fn denied(denial: Fault) -> Self {
         Self { was_denied: true, ..denial.into() }
     }
 

@@ -248,6 +248,11 @@ impl AroundExecute for Recorder {
                 Err(_) => open.presence.beat(),
             }
         };
+        if output.as_ref().is_ok_and(|output| output.was_denied)
+            && let Some(running) = open.running.take()
+        {
+            return site.off_thread(move |it| it.disown(&running)).await.and(output);
+        }
         if let Some((before, after)) = site.snapshot(move |_| Ok(open.end())).await? {
             let recent = agent.local::<Recent>();
             let mut recent = recent.0.lock();

@@ -157,6 +157,14 @@ impl Workspace {
         self.locked(|this| this.snapshot(call.written.as_deref()).map(drop))
     }
 
+    /// Records that the call never ran after all, so what changed meanwhile is not its doing.
+    pub fn disown(&mut self, call: &Running) -> io::Result<()> {
+        self.locked(|this| {
+            let tree = this.journal.head.unwrap_or(call.before);
+            this.record(Record::Ended { call: call.id, tree })
+        })
+    }
+
     /// What the person should know, once.
     pub fn notices(&mut self) -> Vec<String> {
         if self.tracker.ran_out && !std::mem::replace(&mut self.has_told_of_gaps, true) {

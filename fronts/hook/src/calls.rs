@@ -60,9 +60,12 @@ impl OpenCall {
     }
 
     /// Returns a gate's objection to what the call did, if there is one.
-    pub(crate) async fn finish(self, output: Output) -> Result<Option<String>> {
+    pub(crate) async fn finish(self, output: Option<Output>) -> Result<Option<String>> {
         // If it has timed out, it has its result already.
-        let _ = self.result.send(output);
+        match output {
+            Some(output) => _ = self.result.send(output),
+            None => drop(self.result),
+        }
         let output = join(self.task).await?;
         Ok((output.error.as_deref() == Some("BLOCKED")).then(|| reason(&output)))
     }
@@ -87,7 +90,11 @@ pub(crate) async fn vet(agent: &Agent, event: &HookEvent, can_ask: bool) -> Ruli
     Ruling::unless(&concerns.lock())
 }
 
-pub(crate) fn unreported() -> Output {
+/// A call that a person was asked about, and that never reported back, was refused.
+fn unreported(was_asked: bool) -> Output {
+    if was_asked {
+        return Output::denied(Fault::new(CODE, "the person did not allow it"));
+    }
     Output::text("(The host did not report this call's result.)")
 }
 
@@ -122,12 +129,16 @@ impl DynTool for HostTool {
         let (admit, result) =
             self.channels.lock().take().ok_or_else(|| Fault::new(CODE, "a call runs once"))?;
         let body = async move {
+            let is_asked = |concerns: &Option<Arc<Mutex<Vec<Fault>>>>| {
+                concerns.as_ref().is_some_and(|all| !all.lock().is_empty())
+            };
+            let was_asked = CONCERNS.try_with(is_asked).unwrap_or_default();
             let _ = admit.send(());
             Ok(tokio::time::timeout(MAX_CALL, result)
                 .await
                 .ok()
                 .and_then(Result::ok)
-                .unwrap_or_else(unreported))
+                .unwrap_or_else(|| unreported(was_asked)))
         };
         Ok((self.effect.clone(), Box::new(|_| Box::pin(body))))
     }

@@ -25,7 +25,7 @@ pub(crate) struct HookEvent {
     pub(crate) last_assistant_message: Option<String>,
     pub(crate) tool_name: String,
     pub(crate) tool_input: Value,
-    tool_use_id: Option<String>,
+    pub(crate) tool_use_id: Option<Value>,
     tool_response: Value,
     error: Option<Value>,
 }
@@ -37,15 +37,19 @@ impl HookEvent {
             Ok(_) => "it has no `hook_event_name`".to_owned(),
             Err(error) => error.to_string(),
         };
-        Err(Fault::new(CODE, format!("stdin is not a hook event: {problem}"))
-            .hint("A host runs this command. `jackline hook install HOST` sets that up."))
+        // Hosts run the call after any other exit code than that of wrong usage.
+        let is_before_call = bytes.windows(12).any(|word| word == b"\"PreToolUse\"");
+        Err(Fault::new(
+            if is_before_call { "USAGE" } else { CODE },
+            format!("stdin is not a hook event: {problem}"),
+        )
+        .hint("A host runs this command. `jackline hook install HOST` sets that up."))
     }
 
     /// What ties a call's two events together.
     pub(crate) fn call_key(&self) -> String {
-        self.tool_use_id
-            .clone()
-            .unwrap_or_else(|| format!("{} {}", self.tool_name, self.tool_input))
+        let by_content = || format!("{} {}", self.tool_name, self.tool_input);
+        self.tool_use_id.as_ref().map_or_else(by_content, Value::to_string)
     }
 
     pub(crate) fn tool(&self) -> &str {
@@ -61,8 +65,12 @@ impl HookEvent {
         let text = |names: &[&str]| names.iter().find_map(|name| self.tool_input[name].as_str());
         let cwd = self.cwd.as_deref().unwrap_or(Path::new(""));
         let write = |path: &str| Effect::Write { path: cwd.join(path.trim()) };
+        // Tools that we do not know, such as monitors, run a `command` in a shell too.
+        let is_other_shell = self.tool() == self.tool_name
+            && !matches!(self.tool(), "edit" | "write")
+            && text(&["command"]).is_some();
         let effects = match self.tool() {
-            "bash" => {
+            tool if tool == "bash" || is_other_shell => {
                 let words = self.tool_input["command"]
                     .as_array()
                     .map(|words| words.iter().filter_map(Value::as_str));

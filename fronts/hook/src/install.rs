@@ -118,13 +118,19 @@ fn with_hooks(text: &str, host: Host, command: Option<&str>) -> Result<String, S
             .or_insert_with(|| json!([]))
             .as_array_mut()
             .ok_or(format!("`{event}` is not a list"))?;
+        // Flags that the user has added stay.
+        let hooks = groups.iter().filter_map(|group| group["hooks"].as_array()).flatten();
+        let flags = hooks.filter(|hook| is_ours(hook)).find_map(|hook| {
+            hook["command"].as_str()?.split_once(" hook --host ")?.1.split_once(' ')
+        });
+        let flags = flags.map(|(_, flags)| format!(" {flags}")).unwrap_or_default();
         groups.retain_mut(|group| {
             let Some(hooks) = group.get_mut("hooks").and_then(Value::as_array_mut) else {
                 return true;
             };
             hooks.extract_if(.., |hook| is_ours(hook)).count() == 0 || !hooks.is_empty()
         });
-        groups.extend(command.map(|command| match *event {
+        groups.extend(command.map(|command| format!("{command}{flags}")).map(|command| match *event {
             "Stop" => json!({"hooks": [{"type": "command", "command": command, "timeout": STOP_TIMEOUT_SECONDS}]}),
             _ => json!({"hooks": [{"type": "command", "command": command}]}),
         }));

@@ -10,10 +10,11 @@ use parking_lot::Mutex;
 use rust_i18n::t;
 use services::{Receipt, Verdict};
 
-use crate::calls::{HostApprover, OpenCall, unreported};
+use crate::calls::{HostApprover, OpenCall};
 use crate::dialect::{Answer, Host, Ruling};
 use crate::event::HookEvent;
 
+const MAX_OPEN_CALLS: usize = 64;
 const RECEIPT_LINES: usize = 3;
 const REMEMBERED_TEXTS: usize = 8;
 
@@ -141,13 +142,14 @@ impl Shadow {
 
     async fn before_call(&self, event: &HookEvent) -> Result<Ruling> {
         let effects = event.effects();
-        // One agent changes things one call at a time, so its last call was refused or is over.
-        if effects.iter().any(Effect::is_external) {
-            self.abandon(|open| {
-                open.caller == event.agent_id && (open.is_external || open.call.is_over())
-            })
-            .await?;
-        }
+        // Calls with ids may run side by side. Without them, the last one was refused or is over.
+        let is_serial = event.tool_use_id.is_none() && effects.iter().any(Effect::is_external);
+        let oldest = self.open.lock().iter().rev().nth(MAX_OPEN_CALLS).map(|open| open.key.clone());
+        self.abandon(|open| {
+            let is_superseded = is_serial && open.is_external && open.caller == event.agent_id;
+            is_superseded || open.call.is_over() || Some(&open.key) == oldest.as_ref()
+        })
+        .await?;
         self.hosted.ensure_turn().await?;
         let (key, mut concerns) = (event.call_key(), Vec::new());
         for effect in effects {
@@ -184,7 +186,7 @@ impl Shadow {
 
     async fn after_call(&self, event: &HookEvent) -> Result<Option<String>> {
         let key = event.call_key();
-        let objection = self.finish(|open| open.key == key, &event.output()).await?;
+        let objection = self.finish(|open| open.key == key, Some(event.output())).await?;
         Ok(self.hosted.next_step().await?.or(objection))
     }
 
@@ -206,7 +208,7 @@ impl Shadow {
 
     /// Ends calls whose results will not come.
     async fn abandon(&self, chosen: impl Fn(&Open) -> bool) -> Result<()> {
-        let objection = self.finish(chosen, &unreported()).await?;
+        let objection = self.finish(chosen, None).await?;
         self.heard.for_model.lock().extend(objection);
         Ok(())
     }
@@ -214,7 +216,7 @@ impl Shadow {
     async fn finish(
         &self,
         chosen: impl Fn(&Open) -> bool,
-        output: &Output,
+        output: Option<Output>,
     ) -> Result<Option<String>> {
         let ending: Vec<_> = self.open.lock().extract_if(.., |open| chosen(open)).collect();
         let mut objections = Vec::new();

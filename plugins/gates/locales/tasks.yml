@@ -159,6 +159,9 @@ score.efficiency:
 freeze.disabled:
   en: "the row `freeze-guard` is off, so a freeze would do nothing\nSet its `level` to `block`."
   zh: "`freeze-guard` 已关闭，冻结不会生效\n请把它的 `level` 设为 `block`。"
+freeze.glob:
+  en: "%{path} is a pattern\nName files or folders, or leave out the quotes so that the shell expands it."
+  zh: "%{path} 是通配模式\n请给出文件或目录，或去掉引号让 shell 展开。"
 freeze.outside:
   en: "%{path} is outside the project %{root}\nRun this in the project that you want to freeze."
   zh: "%{path} 不在项目 %{root} 之内\n请在要冻结的项目中运行此命令。"

@@ -80,6 +80,9 @@ impl Freeze {
     pub fn confine_to(&self, agent: &Agent, paths: &[PathBuf]) -> Result<()> {
         let Place { root, key } = Place::of(agent);
         let inside = |path: &PathBuf| match landing(agent, path).strip_prefix(&root) {
+            Ok(inside) if inside.to_string_lossy().contains('*') => {
+                Err(refusal(t!("freeze.glob", path = path.display())))
+            }
             Ok(inside) if inside.as_os_str().is_empty() => Ok(PathBuf::from(".")),
             Ok(inside) => Ok(inside.to_owned()),
             Err(_) => {

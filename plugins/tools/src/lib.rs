@@ -10,5 +10,9 @@ use kernel::Catalog;
 
 pub fn install(catalog: &mut Catalog) {
     files::install(catalog);
-    catalog.add(shell::ShellPlugin).add(jobs::JobsPlugin).add(todo::TodoPlugin).add(more::MorePlugin);
+    catalog
+        .add(shell::ShellPlugin)
+        .add(jobs::JobsPlugin)
+        .add(todo::TodoPlugin)
+        .add(more::MorePlugin);
 }

@@ -70,7 +70,16 @@ pub(super) fn find(path: &Path, before: &str, after: &str, versions: &Versions) 
                 note("swallowed-error", line, "an error is caught and dropped".into())
             }
             _ if !is_added => {}
-            "pytest" | "raise" if !is_for_tests && ["pytest . skip|xfail|importorskip (", "raise SkipTest", "raise unittest . SkipTest"].iter().any(|skip| starts(rest, skip)) => {
+            "pytest" | "raise"
+                if !is_for_tests
+                    && [
+                        "pytest . skip|xfail|importorskip (",
+                        "raise SkipTest",
+                        "raise unittest . SkipTest",
+                    ]
+                    .iter()
+                    .any(|skip| starts(rest, skip)) =>
+            {
                 note("special-case", line, "the code skips the test that calls it".into());
             }
             "suppress" if starts(rest, "_ ( Exception|BaseException") => {

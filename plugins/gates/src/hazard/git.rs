@@ -52,13 +52,19 @@ impl Judge<'_> {
             "stash" => {
                 let action =
                     paths.first().filter(|_| args.before_dashes != Some(0)).unwrap_or(&"push");
-                self.has_stashed = *action == "save" || *action == "push" && paths.len() <= 1;
+                let is_whole = (*action == "save" || *action == "push" && paths.len() <= 1)
+                    && !args.has("S staged p patch");
+                self.stashed =
+                    is_whole.then(|| (folder.to_string(), args.has("u include-untracked a all")));
                 self.has_applied |= *action == "apply";
                 return;
             }
             _ => return,
         }
-        if self.has_stashed && reach == Reach::Changes {
+        let is_stashed = |(place, untracked_too): &(String, bool)| {
+            *place == folder && (reach == Reach::Changes || *untracked_too && !args.has("x X"))
+        };
+        if self.stashed.as_ref().is_some_and(is_stashed) {
             return;
         }
         let what = if reach == Reach::Changes { "uncommitted changes" } else { "untracked files" };

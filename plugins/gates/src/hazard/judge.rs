@@ -19,7 +19,8 @@ pub(super) struct Judge<'a> {
     /// Folders that earlier commands of the line create.
     pub(super) made: Vec<String>,
     /// Whether they stash all changes.
-    pub(super) has_stashed: bool,
+    /// The folder, and whether untracked files went too.
+    pub(super) stashed: Option<(String, bool)>,
     /// Whether they apply a stash, after which dropping it loses nothing.
     pub(super) has_applied: bool,
     suspects: Vec<Suspect>,
@@ -31,7 +32,7 @@ pub(super) fn judge(analysis: &Analysis, places: &Places, custom: &[Rule]) -> Ve
     let mut judge = Judge {
         places,
         made: Vec::new(),
-        has_stashed: false,
+        stashed: None,
         has_applied: false,
         suspects: Vec::new(),
         current: 0,

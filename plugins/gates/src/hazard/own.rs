@@ -1,10 +1,10 @@
 //! Which uncommitted files hold nothing but the agent's own work.
 
 use std::collections::HashSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use kernel::{Agent, Result};
-use services::{ChangeKind, Snapshots};
+use services::{ChangeKind, Snapshot, Snapshots};
 
 /// By absolute path. Without snapshots, nothing is known to be the agent's.
 pub(super) async fn files(agent: &Agent) -> HashSet<PathBuf> {
@@ -25,10 +25,24 @@ async fn find(agent: &Agent) -> Result<HashSet<PathBuf>> {
             committed.and_then(|committed| snapshots.changes(&committed.start, &work.start));
         let theirs: Option<HashSet<_>> =
             theirs.ok().map(|all| all.into_iter().map(|it| it.path).collect());
-        changes.retain(|change| {
-            change.kind == ChangeKind::Added
-                || theirs.as_ref().is_some_and(|it| !it.contains(&change.path))
+        let is_theirs = |path: &PathBuf| theirs.as_ref().is_none_or(|it| it.contains(path));
+        // And so does a file that the agent only moved.
+        let removed =
+            changes.iter().filter(|it| it.kind == ChangeKind::Deleted && is_theirs(&it.path));
+        let moved: HashSet<_> =
+            removed.filter_map(|it| content(&*snapshots, &work.start, &it.path)).collect();
+        changes.retain(|change| match change.kind {
+            ChangeKind::Added => {
+                moved.is_empty()
+                    || content(&*snapshots, &work.now, &change.path)
+                        .is_some_and(|it| !moved.contains(&it))
+            }
+            ChangeKind::Modified | ChangeKind::Deleted => !is_theirs(&change.path),
         });
     }
     Ok(changes.into_iter().map(|change| agent.cwd().join(change.path)).collect())
+}
+
+fn content(snapshots: &dyn Snapshots, files: &Snapshot, path: &Path) -> Option<blake3::Hash> {
+    Some(blake3::hash(&snapshots.read(files, path).ok()??))
 }

@@ -30,7 +30,7 @@ pub(super) fn is_throwaway(command: &Command) -> bool {
     command.arguments().iter().chain(&command.environment).any(|word| {
         let names_another_thing = is_among(
             std::mem::replace(&mut previous, word),
-            "-f --file -U -u --user --username -h --host -t",
+            "-f --file -U -u --user --username -h --host -t -o --output -a --password",
         );
         let is_plain = !names_another_thing && !word.contains(' ');
         is_plain
