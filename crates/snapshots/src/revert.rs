@@ -211,7 +211,7 @@ impl<'a> Revert<'a> {
     fn merge(
         &self,
         sides: Sides,
-        merge: fn(&[u8], &[u8], &[u8]) -> Option<Vec<u8>>,
+        merge: impl Fn(&[u8], &[u8], &[u8]) -> Option<Vec<u8>>,
     ) -> io::Result<Option<Entry>> {
         let Sides { before: Some(before), after: Some(after), now: Some(now) } = sides else {
             return Ok(None);

@@ -90,9 +90,8 @@ impl Store {
 
     pub(crate) fn pack(&self, keys: PackKeys) -> Option<Arc<Pack>> {
         let mut packs = self.packs.lock();
-        if !packs.contains_key(&keys) {
-            packs
-                .insert(keys, Arc::new(Pack::open(&self.kept(keys.index), &self.kept(keys.data))?));
+        if let std::collections::hash_map::Entry::Vacant(place) = packs.entry(keys) {
+            place.insert(Arc::new(Pack::open(&self.kept(keys.index), &self.kept(keys.data))?));
         }
         packs.get(&keys).cloned()
     }

@@ -48,7 +48,11 @@ pub(super) fn judge(command: &Command) -> Option<Hazard> {
     let program = command.program().to_ascii_lowercase();
     // As in `mkfs.ext4` and `kafka-topics.sh`.
     let stem = program.split_once('.').map(|(stem, _)| stem);
-    let mut found = blocks(&program, &FAMILIES);
+    // The everyday programs are named in the smallest file, which spares them the rest.
+    let mut found = blocks(&program, &[GENERAL]);
+    if found.is_empty() {
+        found = blocks(&program, &FAMILIES);
+    }
     if found.is_empty() {
         found = stem.map(|stem| blocks(stem, &FAMILIES)).unwrap_or_default();
     }
