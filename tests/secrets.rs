@@ -220,7 +220,7 @@ fn a_spill_file_is_private_and_masked_when_read() {
 fn a_token_that_is_split_between_two_reads_of_a_job_is_masked() {
     let project = project().with_files([("key", &*token())]);
     project.sh("mkfifo begun go");
-    let job = "head -c 9 key; echo > begun; cat go; tail -c +10 key";
+    let job = "head -c 9 key; echo >> begun; cat go; tail -c +10 key";
     let output = |wait| {
         Reply::with(move |request| {
             let started = request.tool_results().remove(0);
@@ -235,7 +235,7 @@ fn a_token_that_is_split_between_two_reads_of_a_job_is_masked() {
             Reply::call("bash", json!({"command": job, "run_in_background": true})),
             bash("cat begun"),
             output(false),
-            bash(": > go"),
+            bash(": >> go"),
             output(true),
         ],
     );
