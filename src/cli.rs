@@ -220,6 +220,8 @@ impl Settings {
             json!(self.require_verified.then_some(true)),
         );
         set("--max-cost", "budget", "maxCost", json!(self.max_cost));
+        // A limit that the user names is held against the worst case.
+        set("--max-cost", "token-meter", "presumeCache", json!(self.max_cost.map(|_| false)));
         set("--max-steps", "budget", "maxSteps", json!(self.max_steps));
         set("--max-time", "budget", "maxTime", json!(self.max_time));
         set("--allow", "approval", "allow", json!(self.allow));

@@ -196,3 +196,29 @@ fn a_script_that_changes_files_and_then_fails_is_no_loop() {
 
     project.run(&model, &["the task"]).assert_exit(0);
 }
+
+#[test]
+fn a_missing_cache_count_is_unknown_and_a_named_limit_assumes_the_worst() {
+    let uncounted = |delta: Value| {
+        let usage = json!({"prompt_tokens": 1500, "completion_tokens": 1});
+        let chunk = json!({"choices": [{"delta": delta, "finish_reason": "stop"}], "usage": usage});
+        Reply::sse(format!("data: {chunk}\n\ndata: [DONE]\n\n"))
+    };
+    for (flags, is_presumed) in [(&[][..], true), (&["--max-cost", "5"], false)] {
+        let project = project();
+        project.configure(
+            "- {id: llm-deepseek, config: {api: openai-completions, thinking: disabled}}",
+        );
+        let call = json!({"id": "c1", "function": {"name": "job_list", "arguments": "{}"}});
+        let model = FakeModel::serve([
+            uncounted(json!({"tool_calls": [call]})),
+            uncounted(json!({"content": "Done."})),
+        ]);
+
+        project.run(&model, &[flags, &["the task"]].concat()).assert_exit(0);
+
+        let second = &project.events("request/usage")[1];
+        assert_eq!(second["usage"]["cacheReadTokens"].as_u64() > Some(0), is_presumed);
+        assert_eq!(second["estimated"] == true, is_presumed);
+    }
+}

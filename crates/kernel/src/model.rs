@@ -127,6 +127,9 @@ pub struct Usage {
     pub output_tokens: u64,
     pub cache_read_tokens: u64,
     pub cache_write_tokens: u64,
+    /// Whether the server said how many were cached. If not, zero above means unknown.
+    #[serde(skip)]
+    pub counts_cache: bool,
     /// US dollars, if the model's price is known.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cost: Option<f64>,

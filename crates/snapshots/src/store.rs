@@ -26,6 +26,8 @@ const COPIED_BYTES: u64 = 8 << 20;
 /// A wide folder is cut into pages of about this many names, so a change stores one page.
 const PAGE: usize = 64;
 
+const MAX_VISITED_NAMES: usize = 4096;
+
 #[derive(BorshSerialize, BorshDeserialize)]
 enum Page<E> {
     Entries(Vec<E>),
@@ -36,6 +38,8 @@ pub(crate) struct Store {
     pub(crate) folder: PathBuf,
     log: Mutex<Log>,
     packs: Mutex<HashMap<PackKeys, Arc<Pack>>>,
+    /// Folders that paths were looked up in, and how many names they have in all.
+    visited: Mutex<(HashMap<Id, Arc<Names>>, usize)>,
     /// The bytes in `kept/` that take space of their own.
     kept_bytes: Mutex<u64>,
 }
@@ -48,6 +52,7 @@ impl Store {
             folder: folder.into(),
             log,
             packs: Mutex::default(),
+            visited: Mutex::default(),
             kept_bytes: Mutex::default(),
         };
         store.recount().map(|()| store)
@@ -117,6 +122,21 @@ impl Store {
 
     pub(crate) fn names(&self, folder: Id) -> io::Result<Names> {
         Ok(self.entries(folder)?.into_iter().collect())
+    }
+
+    /// As [`Self::names`], for looking up paths, which pass the same few folders again and again.
+    pub(crate) fn visit(&self, folder: Id) -> io::Result<Arc<Names>> {
+        let (folders, count) = &mut *self.visited.lock();
+        if let Some(names) = folders.get(&folder) {
+            return Ok(names.clone());
+        }
+        if *count > MAX_VISITED_NAMES {
+            (*folders, *count) = Default::default();
+        }
+        let names = Arc::new(self.names(folder)?);
+        *count += names.len() + 1;
+        folders.insert(folder, names.clone());
+        Ok(names)
     }
 
     fn entries(&self, page: Id) -> io::Result<Vec<(Vec<u8>, Entry)>> {

@@ -238,27 +238,21 @@ impl Store {
         Ok(Listing { names: self.names(tree)?, is_partial: true })
     }
 
-    /// The innermost place of `tree` that holds `path`, and the rest of the way.
-    fn place<'a>(
-        &self,
-        tree: Id,
-        path: &'a Path,
-    ) -> io::Result<Option<(Vec<u8>, Entry, &'a Path)>> {
-        let mut places = self.names(tree)?.into_iter().rev();
-        Ok(places.find_map(|(name, entry)| {
-            path.strip_prefix(as_path(&name)).ok().map(|rest| (name, entry, rest))
-        }))
-    }
-
     pub(crate) fn find(&self, tree: Id, path: &Path) -> io::Result<Option<Entry>> {
-        let Some((_, entry, rest)) = self.place(tree, path)? else { return Ok(None) };
-        self.find_in(Some(&entry), rest)
+        let places = self.visit(tree)?;
+        let mut innermost_first = places.iter().rev();
+        let place = innermost_first
+            .find_map(|(name, entry)| Some((entry, path.strip_prefix(as_path(name)).ok()?)));
+        place.map_or(Ok(None), |(entry, rest)| self.find_in(Some(entry), rest))
     }
 
     pub(crate) fn find_in(&self, folder: Option<&Entry>, path: &Path) -> io::Result<Option<Entry>> {
-        path.iter().try_fold(folder.cloned(), |folder, name| {
-            Ok(self.listing(folder.as_ref())?.get(name.as_bytes()).cloned())
-        })
+        let mut found = folder.cloned();
+        for name in path {
+            let Some(Entry { body: Body::Folder { id, .. }, .. }) = found else { return Ok(None) };
+            found = self.visit(id)?.get(name.as_bytes()).cloned();
+        }
+        Ok(found.filter(|entry| entry.body != Body::Absent))
     }
 
     /// `tree`, with other entries at some paths under `place`.

@@ -67,6 +67,7 @@ pub fn inclusive_usage(usage: &Value, prompt_key: &str, output_key: &str) -> Opt
         output_tokens: usage[output_key].as_u64().unwrap_or(0),
         cache_read_tokens: read,
         cache_write_tokens: written,
+        counts_cache: hits.is_some(),
         cost: usage["cost"].as_f64().filter(|cost| *cost >= 0.0),
     })
 }

@@ -7,8 +7,10 @@ use std::time::{Duration, Instant};
 use kernel::message::{Block, Message};
 use kernel::model::{Delta, ModelError, Reply, Request, Route, Sink, Usage};
 use kernel::points::{AroundStream, NextStream, Observer};
-use kernel::{Agent, Context, Event, NoConfig, Plugin, Record, Result, async_trait};
+use kernel::{Agent, Context, Event, Plugin, Record, Result, async_trait};
 use parking_lot::Mutex;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use services::RequestUsage;
 
 /// The shortest life of a cache entry among providers.
@@ -19,12 +21,25 @@ const MIN_CACHED_TOKENS: u64 = 4096;
 
 pub(crate) struct TokenMeter;
 
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Config {
+    /// Where a server does not say what was cached, count a repeated prefix as cached.
+    presume_cache: bool,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self { presume_cache: true }
+    }
+}
+
 impl Plugin for TokenMeter {
     const NAME: &str = "token-meter";
-    type Config = NoConfig;
+    type Config = Config;
 
-    async fn apply(&self, ctx: &Context, _: NoConfig) -> Result<()> {
-        ctx.on::<dyn AroundStream>(Arc::new(Self));
+    async fn apply(&self, ctx: &Context, config: Config) -> Result<()> {
+        ctx.on::<dyn AroundStream>(Arc::new(config));
         ctx.on::<dyn Observer>(Arc::new(Self));
         Ok(())
     }
@@ -47,7 +62,7 @@ impl Observer for TokenMeter {
 }
 
 #[async_trait]
-impl AroundStream for TokenMeter {
+impl AroundStream for Config {
     async fn stream(
         &self,
         agent: &Agent,
@@ -63,6 +78,9 @@ impl AroundStream for TokenMeter {
         let reply = next.run(agent, request, &counted).await?;
         bill.streamed_bytes.store(0, Ordering::Relaxed);
         match reply.usage {
+            Some(usage) if self.presume_cache && !usage.counts_cache => {
+                bill.log_presuming_cache(usage)
+            }
             Some(usage) => bill.log(usage, false),
             None => bill.log_estimate(reply.blocks.iter().map(Block::estimated_tokens).sum()),
         }
@@ -104,9 +122,31 @@ impl Bill<'_> {
         self.log(usage, true);
     }
 
+    /// Some gateways drop the count of cached tokens. Taking that for none would price a long run
+    /// at fifty times its cost, and end it on a budget that it has not spent.
+    fn log_presuming_cache(&self, mut usage: Usage) {
+        let Request { route, transcript, .. } = self.request;
+        let is_listed_price = usage.cost == self.agent.cost(route, &usage);
+        let last = self.agent.local::<Mutex<Cache>>().lock().last.clone();
+        let cache_break = self.cache_break(usage);
+        let is_warm =
+            |(.., at): &(Route, Usage, Instant)| cache_break.is_none() && at.elapsed() < CACHE_LIFE;
+        if let Some((_, last, _)) = last.filter(is_warm).filter(|_| is_listed_price) {
+            // No more than the history that was really sent again can have been cached.
+            let resent = 2 * transcript.estimated_tokens();
+            usage.cache_read_tokens = last.prompt_tokens().min(usage.input_tokens).min(resent);
+            usage.input_tokens -= usage.cache_read_tokens;
+            usage.cost = self.agent.cost(route, &usage);
+        }
+        self.emit(usage, usage.cache_read_tokens > 0, cache_break);
+    }
+
     fn log(&self, usage: Usage, estimated: bool) {
+        self.emit(usage, estimated, if estimated { None } else { self.cache_break(usage) });
+    }
+
+    fn emit(&self, usage: Usage, estimated: bool, cache_break: Option<String>) {
         let Route { provider, model, .. } = self.request.route.clone();
-        let cache_break = if estimated { None } else { self.cache_break(usage) };
         // If the log has failed, the turn finds out at its own next write.
         let _ = self.agent.emit(&RequestUsage { provider, model, usage, estimated, cache_break });
     }

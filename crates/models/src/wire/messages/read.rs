@@ -137,6 +137,7 @@ impl Stream {
             return;
         }
         let usage = self.usage.get_or_insert_default();
+        usage.counts_cache |= counts["cache_read_input_tokens"].is_u64();
         for (key, tokens) in [
             ("input_tokens", &mut usage.input_tokens),
             ("output_tokens", &mut usage.output_tokens),
