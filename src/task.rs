@@ -92,7 +92,10 @@ fn messages(args: &TaskArgs) -> Result<(Vec<String>, bool)> {
 /// A lone word close to a subcommand is a slip, not a task to pay for.
 fn refuse_typo(words: &[String]) -> Result<()> {
     let [word] = words else { return Ok(()) };
-    if word.contains(char::is_whitespace) || std::env::args_os().any(|argument| argument == "--") {
+    if word.starts_with('/')
+        || word.contains(char::is_whitespace)
+        || std::env::args_os().any(|argument| argument == "--")
+    {
         return Ok(());
     }
     let cli = Cli::command();

@@ -191,3 +191,16 @@ fn the_demo_fixes_its_project_without_a_key() {
         .assert_stderr("verdict: verified");
     assert_contains!(project.sh("cd $TMPDIR/jackline-demo-*/project && sh test.sh"), "ok - 1900");
 }
+
+#[test]
+fn a_plugins_command_runs_instead_of_a_turn_and_any_other_slash_is_a_task() {
+    let (project, model) = (project(), FakeModel::serve([done()]));
+    project.run(&model, &["/etc/hosts looks odd"]).assert_exit(0);
+
+    let status = project.run(&model, &["--continue", "/status"]);
+    let verify = project.run(&model, &["--continue", "--check", "true", "/verify"]);
+
+    assert_contains!(status.assert_exit(0).stdout, "hazard-guard");
+    assert_contains!(verify.assert_exit(0).stdout, "verified: the checks pass");
+    assert_eq!(model.request_count(), 1);
+}

@@ -122,3 +122,43 @@ fn a_run_sends_only_model_requests_with_nothing_of_the_log_or_the_machine() {
         }
     }
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn requests_that_were_sent_do_not_stay_in_memory() {
+    use std::sync::{Arc, Mutex};
+
+    let project = project();
+    let (pid, heaps_kb) = (Arc::new(Mutex::new(0)), Arc::new(Mutex::new(Vec::<u64>::new())));
+    let (watched, seen) = (pid.clone(), heaps_kb.clone());
+    let model = FakeModel::respond(move |_| {
+        let status =
+            std::fs::read_to_string(format!("/proc/{}/status", watched.lock().unwrap())).unwrap();
+        let mut seen = seen.lock().unwrap();
+        seen.push(
+            status
+                .split("RssAnon:")
+                .nth(1)
+                .unwrap()
+                .split_whitespace()
+                .next()
+                .unwrap()
+                .parse()
+                .unwrap(),
+        );
+        if seen.len() <= 70 { bash(&format!("touch file{}", seen.len())) } else { done() }
+    })
+    .unrecorded();
+    project.write("../task", "word ".repeat(100_000));
+    let task = std::fs::File::open(project.path("../task")).unwrap();
+
+    let mut starting = pid.lock().unwrap();
+    let child = project.command(&model).arg("-").stdin(task).spawn().unwrap();
+    *starting = child.id();
+    drop(starting);
+    Run::from(child.wait_with_output().unwrap()).assert_exit(0);
+
+    // The last 60 requests come to 30 MB.
+    let heaps_kb = heaps_kb.lock().unwrap();
+    assert!(heaps_kb[70] < heaps_kb[10] + 8000, "{heaps_kb:?}");
+}

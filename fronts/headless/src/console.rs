@@ -114,6 +114,15 @@ impl Console {
         Ok(self.file_report(outcome, report, &footer))
     }
 
+    pub(crate) fn finish_command(&self, text: &str) -> Result<u8> {
+        if self.style.json {
+            self.print_json(&json!({"type": "final", "text": text, "exitCode": 0}));
+        } else {
+            self.print(&progress::printable(text.trim_end()));
+        }
+        self.check_stdout().map(|()| 0)
+    }
+
     /// Prints a receipt that no session stands behind, and returns the exit code.
     pub(crate) fn finish_verify(
         &self,

@@ -87,6 +87,15 @@ impl Headless {
                 return Ok(0);
             }
         }
+        if let [only] = &task.messages[..]
+            && let Some((name, arguments)) = self.as_command(only)
+        {
+            let running = self.kernel.run_command(&agent, name, arguments);
+            let Some(text) = self.console.interrupted.run_until_cancelled(running).await else {
+                return Ok(INTERRUPTED);
+            };
+            return self.console.finish_command(&text?);
+        }
         merge_leftovers(&agent)?;
         if let Some(piped) = piped {
             agent.inject(piped)?;
@@ -125,6 +134,14 @@ impl Headless {
         let receipt = self.kernel.service::<dyn Checks>()?.verify_since(&agent, revision).await;
         agent.close().await?;
         self.console.finish_verify(&Outcome::new(Ending::Finished, Some(receipt?)), report)
+    }
+
+    /// Any other `/word` is a task: it may name a skill or a path.
+    fn as_command<'a>(&self, task: &'a str) -> Option<(&'a str, &'a str)> {
+        let line = task.trim().strip_prefix('/')?;
+        let (name, arguments) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
+        let commands = self.kernel.all::<dyn kernel::Command>();
+        commands.iter().any(|command| command.name() == name).then_some((name, arguments.trim()))
     }
 
     fn session_to_resume(&self, task: &Task) -> Result<Option<String>> {
