@@ -85,7 +85,7 @@ fn a_person_may_read_it_in_chinese_while_the_model_and_programs_read_english() {
 
     let outcome = play(&project, &[FIX], []);
 
-    outcome.run.assert_stderr("结论：failed (有检查未通过)").assert_stderr("检查: make test: 失败");
+    outcome.run.assert_stderr("结论：未通过 (有检查未通过)").assert_stderr("检查: make test: 失败");
     assert_eq!(outcome.receipt["reason"], "a check fails");
     assert_contains!(outcome.feedback[0], "make test: FAILED");
 }

@@ -27,3 +27,12 @@
 "only documents changed, so no check was run": 仅更改了文档，因此未运行检查
 "a slow check was left for /verify": 较慢的检查留待 /verify 运行
 "this profile runs no checks": 此配置不运行检查
+"new": 新增
+"deleted": 已删除
+"and %{count} more": "另有 %{count} 项"
+"stopped": 已停止
+"failed": 未通过
+"needs-review": 需要审查
+"verified": 已验证
+"unchanged": 无更改
+"unverified": 未验证

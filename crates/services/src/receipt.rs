@@ -149,7 +149,7 @@ impl Receipt {
 
     /// The verdict and its reason, in the person's language.
     pub fn conclusion(&self) -> String {
-        format!("{} ({})", self.verdict, t!(&self.reason))
+        format!("{} ({})", t!(self.verdict.to_string()), t!(&self.reason))
     }
 
     /// Those with something to say, each cut to `most` lines.
@@ -158,7 +158,7 @@ impl Receipt {
             items.iter().map(ToString::to_string).collect()
         }
         let topics = [
-            ("changed", lines(&self.files)),
+            ("changed", self.files.iter().map(|file| file.line(|kind| t!(kind).into())).collect()),
             (
                 "checks",
                 self.checks.iter().map(|check| check.line(&t!(check.result.phrase()))).collect(),
@@ -171,7 +171,7 @@ impl Receipt {
         ];
         topics.into_iter().filter(|(_, lines)| !lines.is_empty()).map(move |(title, mut lines)| {
             if lines.len() > most + 1 {
-                lines[most] = format!("and {} more", lines.len() - most);
+                lines[most] = t!("and %{count} more", count = lines.len() - most).into();
                 lines.truncate(most + 1);
             }
             Topic { title: t!(title).into(), lines }
@@ -179,14 +179,20 @@ impl Receipt {
     }
 }
 
+impl Change {
+    fn line(&self, word: impl Fn(&'static str) -> String) -> String {
+        let path = self.path.display();
+        match self.kind {
+            ChangeKind::Added => format!("{path} ({})", word("new")),
+            ChangeKind::Modified => path.to_string(),
+            ChangeKind::Deleted => format!("{path} ({})", word("deleted")),
+        }
+    }
+}
+
 impl fmt::Display for Change {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let suffix = match self.kind {
-            ChangeKind::Added => " (new)",
-            ChangeKind::Modified => "",
-            ChangeKind::Deleted => " (deleted)",
-        };
-        write!(f, "{}{suffix}", self.path.display())
+        f.write_str(&self.line(String::from))
     }
 }
 

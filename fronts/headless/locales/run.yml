@@ -5,6 +5,12 @@ run.accepted:
 run.cache_breaks:
   en: "cache breaks: %{causes}"
   zh: "缓存失效：%{causes}"
+run.error:
+  en: "Error: %{text}"
+  zh: "错误：%{text}"
+run.hint:
+  en: "Hint: %{text}"
+  zh: "建议：%{text}"
 run.interrupted:
   en: "Interrupted. Go on with --continue."
   zh: "已中断。可用 --continue 继续。"
@@ -17,6 +23,9 @@ run.no_price:
 run.note:
   en: "Note: %{text}"
   zh: "提示：%{text}"
+run.session:
+  en: "session: %{id}"
+  zh: "会话：%{id}"
 run.undo:
   en: "undo: jackline undo (jackline diff shows the changes)"
   zh: "撤销：jackline undo（jackline diff 可查看更改）"

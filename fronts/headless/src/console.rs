@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use rust_i18n::t;
 use serde_json::{Value, json};
 
-use crate::report::{Outcome, Spending};
+use crate::report::{Outcome, Spending, explain};
 use crate::{ReportFile, progress};
 
 #[derive(Debug, Clone, Copy)]
@@ -53,7 +53,7 @@ impl Console {
         if self.style.json {
             self.print_json(&json!({"type": "error", "message": fault.message, "code": fault.code, "hint": fault.hint}));
         }
-        self.say(&fault.report());
+        self.say(&explain(fault));
     }
 
     /// Writes a line to stdout.
@@ -106,8 +106,11 @@ impl Console {
         self.check_stdout()?;
         let has_changes = outcome.receipt.as_ref().is_some_and(|receipt| !receipt.files.is_empty());
         let undo = has_changes.then(|| t!("run.undo").into());
-        let footer: Vec<_> =
-            spending.lines().chain(undo).chain([format!("session: {}", agent.id())]).collect();
+        let footer: Vec<_> = spending
+            .lines()
+            .chain(undo)
+            .chain([t!("run.session", id = agent.id()).into()])
+            .collect();
         if self.seen.lock().stdout_error.is_none() {
             self.say(&outcome.text(&footer));
         }
@@ -147,7 +150,7 @@ impl Console {
         let Some(Err(fault)) = report.map(|file| file.write(&outcome.markdown(footer))) else {
             return outcome.exit_code();
         };
-        self.say(&fault.report());
+        self.say(&explain(&fault));
         outcome.exit_code().max(1)
     }
 

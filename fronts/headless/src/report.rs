@@ -83,7 +83,7 @@ impl Outcome {
     pub(crate) fn headline(&self) -> String {
         match (self.judged(), &self.ending) {
             (Some(receipt), _) => t!("run.verdict", conclusion = receipt.conclusion()).into(),
-            (None, Ending::Error(fault)) => fault.report(),
+            (None, Ending::Error(fault)) => explain(fault),
             (None, _) => t!("run.interrupted").into(),
         }
     }
@@ -98,6 +98,12 @@ impl Outcome {
     pub(crate) fn markdown(&self, footer: &[String]) -> String {
         receipt::markdown(&self.headline(), self.receipt.as_ref(), footer)
     }
+}
+
+/// Its cause and its hint, labelled in the person's language.
+pub(crate) fn explain(fault: &Fault) -> String {
+    let hint = fault.hint.iter().map(|hint| t!("run.hint", text = hint));
+    [t!("run.error", text = fault.message)].into_iter().chain(hint).collect::<Vec<_>>().join("\n")
 }
 
 #[derive(Default)]

@@ -1,7 +1,4 @@
 _version: 2
-edits.no_compile:
-  en: "auto-compile has given up on `%{command}` for this session (%{reason}). Set its `command` or `timeoutMs`."
-  zh: "auto-compile 在本次会话中不再运行 `%{command}`（%{reason}）。请设置它的 `command` 或 `timeoutMs`。"
 scans.skill_flagged:
   en: "The skill %{name} %{rule}. Read %{file} before you rely on it."
   zh: "技能 %{name} %{rule}。使用前请先阅读 %{file}。"
@@ -14,9 +11,6 @@ scans.mcp:
 scans.server:
   en: "server %{name} %{rule}"
   zh: "服务器 %{name} %{rule}"
-scans.more:
-  en: "and %{count} more"
-  zh: "另有 %{count} 项"
 scans.rule.pipe_to_shell:
   en: "pipes a download into a shell"
   zh: "把下载的内容直接交给 shell 执行"

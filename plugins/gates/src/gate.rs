@@ -2,15 +2,18 @@
 //!
 //! Advice is rare and never repeated: the session remembers what has been said.
 
+use std::fmt;
+
 use kernel::message::UserMessage;
 use kernel::points::{Decision, Review};
-use kernel::{Agent, Context, Fault, Result};
+use kernel::{Agent, Context, Fault, PluginEvent, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use services::GateFinding;
 
-/// After this much advice from one gate in one session, more would only be noise.
-const MAX_ADVICE: usize = 20;
+use crate::phrase::Phrase;
+
+/// After this many remarks from one gate in one session, more would only be noise.
+const MAX_REMARKS: usize = 20;
 
 /// Ordered from most to least strict, so that an untrusted project can only move towards `Block`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -19,6 +22,57 @@ pub(crate) enum Level {
     Block,
     Advise,
     Off,
+}
+
+/// What a gate objects to.
+pub(crate) struct Concern {
+    code: &'static str,
+    pub(crate) message: Phrase,
+    /// Only the model reads it.
+    pub(crate) hint: Option<String>,
+}
+
+impl Concern {
+    pub(crate) fn new(code: &'static str, message: Phrase) -> Self {
+        Self { code, message, hint: None }
+    }
+
+    pub(crate) fn hint(self, hint: impl Into<String>) -> Self {
+        Self { hint: Some(hint.into()), ..self }
+    }
+
+    fn as_advice(&self) -> String {
+        let sentence = format!("{}.", self.to_string().trim_end_matches('.'));
+        self.hint.iter().fold(sentence, |sentence, hint| format!("{sentence} {hint}"))
+    }
+}
+
+impl fmt::Display for Concern {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.message.fmt(f)
+    }
+}
+
+impl From<Concern> for Fault {
+    fn from(Concern { code, message, hint }: Concern) -> Self {
+        Self { code: code.into(), message: message.to_string(), hint }
+    }
+}
+
+/// Logged whenever a gate advises or blocks.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct GateFinding {
+    pub(crate) gate: String,
+    /// In English.
+    pub(crate) message: String,
+    /// The same, for whichever language it is read in later.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) phrase: Option<Phrase>,
+    pub(crate) blocked: bool,
+}
+
+impl PluginEvent for GateFinding {
+    const KIND: &str = "gate/finding";
 }
 
 /// An active gate. `kernel.all::<Gate>()` lists them.
@@ -37,42 +91,63 @@ impl Gate {
     }
 
     /// For a finding before a call. `topic` is what makes two pieces of advice the same.
-    pub(crate) fn before(&self, agent: &Agent, topic: &str, finding: Fault) -> Result<Decision> {
+    pub(crate) fn before(&self, agent: &Agent, topic: &str, finding: Concern) -> Result<Decision> {
         if self.level == Level::Block {
             self.record(agent, &finding.message, true)?;
-            return Ok(Decision::Deny(finding));
+            return Ok(Decision::Deny(finding.into()));
         }
-        self.advise(agent, topic, &as_advice(&finding)).map(|()| Decision::Allow)
+        self.advise(agent, topic, &finding).map(|()| Decision::Allow)
     }
 
     /// For a finding in what a call has done. Blocking turns its result into an error.
-    pub(crate) fn after(&self, agent: &Agent, topic: &str, finding: &Fault) -> Result<Review> {
+    pub(crate) fn after(&self, agent: &Agent, topic: &str, finding: &Concern) -> Result<Review> {
         if self.level == Level::Block {
             self.record(agent, &finding.message, true)?;
-            return Ok(Review::Block(format!("the call ran, but {}", as_advice(finding))));
+            return Ok(Review::Block(format!("the call ran, but {}", finding.as_advice())));
         }
-        self.advise(agent, topic, &as_advice(finding)).map(|()| Review::Accept)
+        self.advise(agent, topic, finding).map(|()| Review::Accept)
     }
 
     /// Tells the model at its next step, unless it has been told of `topic` before.
-    pub(crate) fn advise(&self, agent: &Agent, topic: &str, text: &str) -> Result<()> {
-        let topic = blake3::hash(topic.as_bytes()).to_hex()[..8].to_owned();
-        let mut said: Vec<String> = agent.recall(self.name, "said").unwrap_or_default();
-        if said.len() >= MAX_ADVICE || said.contains(&topic) {
+    pub(crate) fn advise(&self, agent: &Agent, topic: &str, finding: &Concern) -> Result<()> {
+        if !self.may_raise(agent, "said", topic)? {
             return Ok(());
         }
-        said.push(topic);
-        agent.remember(self.name, "said", &said)?;
-        self.record(agent, text, false)?;
-        agent.inject(UserMessage::news(self.name, format!("[{}] {text}", self.name))).map(drop)
+        agent.inject(self.advice(agent, finding)?).map(drop)
     }
 
-    pub(crate) fn record(&self, agent: &Agent, message: &str, blocked: bool) -> Result<()> {
-        agent.emit(&GateFinding { gate: self.name.into(), message: message.into(), blocked })
+    /// Records a finding, and words it for the model.
+    pub(crate) fn advice(&self, agent: &Agent, finding: &Concern) -> Result<UserMessage> {
+        self.record(agent, &finding.message, false)?;
+        Ok(UserMessage::news(self.name, format!("[{}] {}", self.name, finding.as_advice())))
+    }
+
+    /// Tells the person, once in a session.
+    pub(crate) fn warn(&self, agent: &Agent, message: &Phrase, blocked: bool) -> Result<()> {
+        if !self.may_raise(agent.root(), "warned", &message.to_string())? {
+            return Ok(());
+        }
+        agent.kernel().notice(&message.for_person());
+        self.record(agent, message, blocked)
+    }
+
+    pub(crate) fn record(&self, agent: &Agent, message: &Phrase, blocked: bool) -> Result<()> {
+        let (gate, phrase) = (self.name.into(), Some(message.clone()));
+        agent.emit(&GateFinding { gate, message: message.to_string(), phrase, blocked })
+    }
+
+    /// Adds `topic` to the session's `list`, unless it is there or the list is full.
+    fn may_raise(&self, agent: &Agent, list: &str, topic: &str) -> Result<bool> {
+        let topic = digest(topic);
+        let mut raised: Vec<String> = agent.recall(self.name, list).unwrap_or_default();
+        if raised.len() >= MAX_REMARKS || raised.contains(&topic) {
+            return Ok(false);
+        }
+        raised.push(topic);
+        agent.remember(self.name, list, &raised).map(|()| true)
     }
 }
 
-fn as_advice(finding: &Fault) -> String {
-    let message = finding.message.trim_end_matches('.');
-    finding.hint.as_ref().map_or_else(|| format!("{message}."), |hint| format!("{message}. {hint}"))
+pub(crate) fn digest(text: &str) -> String {
+    blake3::hash(text.as_bytes()).to_hex()[..8].to_owned()
 }

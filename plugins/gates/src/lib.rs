@@ -5,6 +5,7 @@ mod freeze;
 mod gate;
 mod hazard;
 mod locale;
+mod phrase;
 mod scans;
 mod score;
 mod sentinel;
@@ -30,6 +31,6 @@ pub fn install(catalog: &mut Catalog) {
     catalog.add(hazard::HazardPlugin);
     tasks::install(catalog);
     catalog.add(freeze::FreezePlugin).add(sentinel::SentinelPlugin).add(status::StatusPlugin);
-    catalog.add(tracking::ToolTrack).add(tracking::FailureTrack);
+    tracking::install(catalog);
     catalog.add(locale::LocalePlugin);
 }

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use kernel::points::OnResult;
-use kernel::{Agent, Context, Output, Plugin, Result, ToolContext, async_trait};
+use kernel::{Agent, Catalog, Context, Output, Plugin, Result, ToolContext, async_trait};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use services::ShellResult;
@@ -84,52 +84,73 @@ pub(crate) fn counts_of(agent: &Agent, task: u64) -> Counts {
     counts
 }
 
-pub(crate) struct ToolTrack;
+pub(crate) fn install(catalog: &mut Catalog) {
+    catalog.add(Track(Calls)).add(Track(Failures));
+}
 
-impl Plugin for ToolTrack {
+/// Which of the model's calls a row counts, and where.
+trait Counter: Copy + Send + Sync + 'static {
+    const NAME: &str;
+
+    fn includes(self, output: &Output) -> bool;
+
+    fn by_tool(self, counts: &mut Counts) -> &mut BTreeMap<String, u64>;
+}
+
+#[derive(Clone, Copy)]
+struct Calls;
+
+impl Counter for Calls {
     const NAME: &str = "tool-track";
-    type Config = Advising;
 
-    async fn apply(&self, ctx: &Context, config: Advising) -> Result<()> {
-        if Gate::open(ctx, Self::NAME, config.level).is_some() {
-            ctx.on::<dyn OnResult>(Arc::new(Self));
-        }
-        Ok(())
+    fn includes(self, _: &Output) -> bool {
+        true
+    }
+
+    fn by_tool(self, counts: &mut Counts) -> &mut BTreeMap<String, u64> {
+        &mut counts.calls
     }
 }
 
-#[async_trait]
-impl OnResult for ToolTrack {
-    async fn observe(&self, cx: &ToolContext, _: &Output) -> Result<()> {
-        if cx.call.parent.is_none() {
-            count(&cx.agent, |counts| *counts.calls.entry(cx.call.name.clone()).or_default() += 1);
-        }
-        Ok(())
-    }
-}
+#[derive(Clone, Copy)]
+struct Failures;
 
-pub(crate) struct FailureTrack;
-
-impl Plugin for FailureTrack {
+impl Counter for Failures {
     const NAME: &str = "failure-track";
-    type Config = Advising;
 
-    async fn apply(&self, ctx: &Context, config: Advising) -> Result<()> {
-        if Gate::open(ctx, Self::NAME, config.level).is_some() {
-            ctx.on::<dyn OnResult>(Arc::new(Self));
-        }
-        Ok(())
-    }
-}
-
-#[async_trait]
-impl OnResult for FailureTrack {
-    async fn observe(&self, cx: &ToolContext, output: &Output) -> Result<()> {
+    fn includes(self, output: &Output) -> bool {
         let has_failed = output.error.is_some()
             || output.value::<ShellResult>().is_some_and(|shell| shell.exit_code != Some(0));
-        if has_failed && !output.was_denied && cx.call.parent.is_none() {
+        has_failed && !output.was_denied
+    }
+
+    fn by_tool(self, counts: &mut Counts) -> &mut BTreeMap<String, u64> {
+        &mut counts.failures
+    }
+}
+
+struct Track<C>(C);
+
+impl<C: Counter> Plugin for Track<C> {
+    const NAME: &str = C::NAME;
+    type Config = Advising;
+
+    async fn apply(&self, ctx: &Context, config: Advising) -> Result<()> {
+        if Gate::open(ctx, C::NAME, config.level).is_some() {
+            ctx.on::<dyn OnResult>(Arc::new(Self(self.0)));
+        }
+        Ok(())
+    }
+}
+
+#[async_trait]
+impl<C: Counter> OnResult for Track<C> {
+    async fn observe(&self, cx: &ToolContext, output: &Output) -> Result<()> {
+        if cx.call.parent.is_none() && self.0.includes(output) {
             let tool = &cx.call.name;
-            count(&cx.agent, |counts| *counts.failures.entry(tool.clone()).or_default() += 1);
+            count(&cx.agent, |counts| {
+                *self.0.by_tool(counts).entry(tool.clone()).or_default() += 1
+            });
         }
         Ok(())
     }

@@ -1,12 +1,13 @@
 //! `assertion-check`: this call removed, skipped or loosened a test.
 
-use kernel::{Fault, Result, ToolContext, async_trait};
+use kernel::{Result, ToolContext, async_trait};
 use services::{ChangeKind, Checks};
-use syntax::TestChange;
+use syntax::{TestChange, TestChangeKind};
 
 use super::edit::{Edit, Written, extension};
 use super::{Finding, Inspector, problem};
-use crate::gate::Gate;
+use crate::gate::{Concern, Gate};
+use crate::phrase::{Phrase, phrase};
 
 #[derive(Default)]
 pub(super) struct AssertionCheck;
@@ -35,14 +36,23 @@ impl Inspector for AssertionCheck {
             weakened
                 .retain(|it| overall.iter().any(|all| all.path == it.path && all.test == it.test));
         }
-        let placed = |change: &TestChange| format!("{}: {}", change.path.display(), change.detail);
         let lines: Vec<_> = weakened.iter().map(placed).collect();
         Ok(problem::summary(&lines).map(|summary| Finding {
-            topic: lines.concat(),
-            fault: Fault::new("TESTS_WEAKENED", summary)
+            topic: lines.iter().map(Phrase::to_string).collect(),
+            concern: Concern::new("TESTS_WEAKENED", summary)
                 .hint("Put that back and fix the code, or say in your answer why it had to go."),
         }))
     }
+}
+
+fn placed(change: &TestChange) -> Phrase {
+    let key = match change.kind {
+        TestChangeKind::Removed => "assertions.removed",
+        TestChangeKind::Skipped => "assertions.skipped",
+        TestChangeKind::Loosened => "assertions.loosened",
+        _ => "assertions.weakened",
+    };
+    phrase!(key, path = change.path.display(), detail = &change.detail)
 }
 
 fn weakenings(edit: &Edit) -> Vec<TestChange> {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use kernel::message::text_of;
-use kernel::{Context, Fault, Plugin, Result, Terms, ToolContext, World, async_trait, need};
+use kernel::{Context, Plugin, Result, Terms, ToolContext, World, async_trait, need};
 use reports::Report;
 use rust_i18n::t;
 use schemars::JsonSchema;
@@ -18,7 +18,8 @@ use syntax::Project;
 
 use super::edit::{Edit, extension, is_fixture, nearest};
 use super::{Finding, Inspector};
-use crate::gate::{Gate, Level};
+use crate::gate::{Concern, Gate, Level, digest};
+use crate::phrase::{Phrase, phrase};
 
 /// For one call, which may touch several packages.
 const MAX_RUNS: usize = 3;
@@ -122,9 +123,11 @@ impl Inspector for Compiler {
                 cx.agent.remember(Self::NAME, &key, &now)?;
             }
         }
-        let text = parts.join("\n");
-        Ok((!text.is_empty())
-            .then(|| Finding { topic: text.clone(), fault: Fault::new("COMPILE", text) }))
+        if parts.is_empty() {
+            return Ok(None);
+        }
+        let concern = Concern::new("COMPILE", Phrase::joined("list.lines", parts));
+        Ok(Some(Finding { topic: concern.to_string(), concern }))
     }
 }
 
@@ -180,10 +183,11 @@ fn compiler_of(project: &impl Project, path: &Path) -> Option<(PathBuf, &'static
 }
 
 /// `errors` has a digest for each failure in `report`.
-fn news(command: &str, report: &Report, errors: &[String], last: Option<&Last>) -> Option<String> {
+fn news(command: &str, report: &Report, errors: &[String], last: Option<&Last>) -> Option<Phrase> {
     let Some(Last::Errors(known)) = last else {
         // With no earlier run, nobody knows which errors are old.
-        return (!errors.is_empty()).then(|| format!("`{command}` fails:\n{}", report.explanation));
+        return (!errors.is_empty())
+            .then(|| phrase!("compile.fails", command = command, errors = &report.explanation));
     };
     let is_new = |at: &usize| !known.contains(&errors[*at]);
     let new: Vec<_> = (0..errors.len().min(MAX_REMEMBERED)).filter(is_new).collect();
@@ -197,9 +201,5 @@ fn news(command: &str, report: &Report, errors: &[String], last: Option<&Last>) 
             |at: &usize| paragraphs.get(*at).copied().unwrap_or(&report.failures[*at].fingerprint);
         new.iter().take(MAX_SHOWN).map(shown).collect::<Vec<_>>().join("\n")
     };
-    (!new.is_empty()).then(|| format!("`{command}` has new errors:\n{text}"))
-}
-
-fn digest(text: &str) -> String {
-    blake3::hash(text.as_bytes()).to_hex()[..8].to_owned()
+    (!new.is_empty()).then(|| phrase!("compile.new_errors", command = command, errors = text))
 }

@@ -15,7 +15,8 @@ use syntax::Project;
 use super::edit::{Edit, Written, extension, file_name, folder, is_fixture};
 use super::problem::{self, Problem};
 use super::{Finding, Inspector};
-use crate::gate::Gate;
+use crate::gate::{Concern, Gate};
+use crate::phrase::phrase;
 
 const EDITORCONFIG: &str = ".editorconfig";
 
@@ -94,7 +95,8 @@ fn point_at_guides(gate: &Gate, agent: &Agent, edit: &Edit) -> Result<()> {
     agent.remember(gate.name, "known", &known)?;
     found.retain(|guide| !was_given(agent, guide));
     let Some(names) = problem::summary(&found) else { return Ok(()) };
-    gate.advise(agent, &names, &format!("Conventions for what you edited are in: {names}."))
+    let message = phrase!("edits.guides", names = &names);
+    gate.advise(agent, &names.to_string(), &Concern::new("CONVENTIONS", message))
 }
 
 fn guides(project: &impl Project, source: &Path) -> Vec<String> {
@@ -167,19 +169,17 @@ pub(super) fn lint(rules: &Properties, path: &Path, text: &str) -> Vec<Problem> 
         || file_name(path).starts_with(".git");
     let needs_spaces = matches!(extension(path), "yml" | "yaml");
     let mut problems = Vec::new();
-    let mut check = |wanted: &str, is_breach: &dyn Fn(&str) -> bool| {
+    let mut check = |key: &'static str, is_breach: &dyn Fn(&str) -> bool| {
         let line = text.split_inclusive('\n').position(is_breach);
-        problems.extend(
-            line.map(|at| Problem::new(at + 1, format!("{EDITORCONFIG} asks for {wanted}"))),
-        );
+        problems.extend(line.map(|at| Problem::new(at + 1, phrase!(key))));
     };
     match rules.get::<IndentStyle>() {
         Ok(IndentStyle::Spaces) if !is_prose && !needs_tabs => {
-            check("spaces, not tabs", &|line| line.starts_with('\t'));
+            check("editorconfig.spaces", &|line| line.starts_with('\t'));
         }
         // One space aligns the stars of a comment.
         Ok(IndentStyle::Tabs) if !is_prose && !needs_spaces => {
-            check("tabs, not spaces", &|line| {
+            check("editorconfig.tabs", &|line| {
                 line.starts_with("  ") && !line.trim_start().starts_with('*')
             });
         }
@@ -187,20 +187,20 @@ pub(super) fn lint(rules: &Properties, path: &Path, text: &str) -> Vec<Problem> 
     }
     match rules.get::<EndOfLine>() {
         Ok(EndOfLine::Lf) if !matches!(extension(path), "bat" | "cmd") => {
-            check("LF line endings", &|line| line.ends_with("\r\n"));
+            check("editorconfig.lf", &|line| line.ends_with("\r\n"));
         }
         Ok(EndOfLine::CrLf) if extension(path) != "sh" => {
-            check("CRLF line endings", &|line| line.ends_with('\n') && !line.ends_with("\r\n"));
+            check("editorconfig.crlf", &|line| line.ends_with('\n') && !line.ends_with("\r\n"));
         }
         _ => {}
     }
     if rules.get() == Ok(TrimTrailingWs::Value(true)) && !is_prose {
-        check("no trailing spaces", &|line| {
+        check("editorconfig.trim", &|line| {
             line.trim_end_matches(['\r', '\n']).ends_with([' ', '\t'])
         });
     }
     if rules.get() == Ok(FinalNewline::Value(true)) {
-        check("a final newline", &|line| !line.ends_with('\n'));
+        check("editorconfig.final_newline", &|line| !line.ends_with('\n'));
     }
     problems
 }

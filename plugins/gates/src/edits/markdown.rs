@@ -12,6 +12,7 @@ use super::edit::{Edit, Written, extension, file_name, folder, is_fixture, is_ge
 use super::problem::{self, Lines, Problem};
 use super::{Finding, Inspector};
 use crate::gate::Gate;
+use crate::phrase::{Phrase, phrase};
 
 /// Links to other files that are followed from one page.
 const MAX_LINKS: usize = 500;
@@ -48,7 +49,7 @@ pub(super) fn lint(project: &impl Project, path: &Path, text: &str) -> Vec<Probl
         } else {
             let Some(target) = resolve(folder(path), target) else { continue };
             if !exists(project, &target) {
-                problems.push(Problem::new(*line, format!("broken-link: there is no `{link}`")));
+                problems.push(Problem::new(*line, phrase!("doc.broken_link", link = link)));
             }
             if anchor.is_empty() || !is_page(&target) {
                 continue;
@@ -57,7 +58,7 @@ pub(super) fn lint(project: &impl Project, path: &Path, text: &str) -> Vec<Probl
             others.entry(target).or_insert_with_key(read).as_ref()
         };
         if anchors.is_some_and(|anchors| !has_anchor(anchors, anchor)) {
-            problems.push(Problem::new(*line, format!("broken-anchor: no heading fits `{link}`")));
+            problems.push(Problem::new(*line, phrase!("doc.broken_anchor", link = link)));
         }
     }
     problems.sort_by_key(|problem| problem.line);
@@ -120,16 +121,16 @@ impl Page {
         let (mut last_level, mut heading, mut is_code) = (None, None, false);
         for (event, range) in Parser::new_ext(text, options).into_offset_iter() {
             let (start, line, source) = (range.start, lines.at(range.start), &text[range]);
-            let mut report = |text: String| page.problems.push(Problem::new(line, text));
+            let mut report = |text: Phrase| page.problems.push(Problem::new(line, text));
             if matches!(event, Event::Text(_)) && !is_code && text[start..].starts_with("<<<<<<< ")
             {
-                report("conflict-marker: a merge was left unresolved".into());
+                report(phrase!("doc.conflict_marker"));
             }
             match event {
                 Event::Start(Tag::Heading { level, id, .. }) => {
                     let level = level as usize;
                     if let Some(last) = last_level.replace(level).filter(|last| level > last + 1) {
-                        report(format!("heading-level: level {level} follows level {last}"));
+                        report(phrase!("doc.heading_level", level = level, last = last));
                     }
                     page.anchors.extend(id.as_deref().map(slug));
                     heading = Some(String::new());
@@ -137,13 +138,13 @@ impl Page {
                 Event::End(TagEnd::Heading(_)) => page.anchors.extend(heading.take()),
                 Event::Start(Tag::CodeBlock(kind)) => {
                     if matches!(kind, CodeBlockKind::Fenced(_)) && !is_closed(source) {
-                        report("unclosed-fence: this code block never ends".into());
+                        report(phrase!("doc.unclosed_fence"));
                     }
                     is_code = true;
                 }
                 Event::End(TagEnd::CodeBlock) => is_code = false,
                 Event::Start(Tag::Paragraph) if is_blank(source) => {
-                    report(format!("placeholder: `{}` stands for a paragraph", source.trim()));
+                    report(phrase!("doc.placeholder", text = source.trim()));
                 }
                 Event::Start(Tag::Link { link_type: LinkType::Email, .. }) => {}
                 Event::Start(Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. }) => {
@@ -155,7 +156,7 @@ impl Page {
                 }
                 Event::Text(words) if !is_code => {
                     if words.contains("orem ipsum dolor") {
-                        report("placeholder: lorem ipsum".into());
+                        report(phrase!("doc.lorem_ipsum"));
                     }
                     page.anchors.extend(
                         words

@@ -20,13 +20,13 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 use kernel::points::{PostExecute, Review};
-use kernel::{Catalog, Context, Fault, Output, Plugin, Result, Terms, ToolContext, async_trait};
+use kernel::{Catalog, Context, Output, Plugin, Result, Terms, ToolContext, async_trait};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::edit::{Edit, is_by_model};
 pub(crate) use self::nudge::runs_tests;
-use crate::gate::{Gate, Level};
+use crate::gate::{Concern, Gate, Level};
 
 pub(crate) fn install(catalog: &mut Catalog) {
     catalog
@@ -69,7 +69,7 @@ trait Inspector: Send + Sync + 'static {
 struct Finding {
     /// The same for the same fault, on whatever line.
     topic: String,
-    fault: Fault,
+    concern: Concern,
 }
 
 /// The row of an inspector that needs no settings.
@@ -107,6 +107,6 @@ impl<I: Inspector> PostExecute for Listener<I> {
             None => None,
         };
         self.inspector.called(cx)?;
-        finding.map_or(Ok(Review::Accept), |it| self.gate.after(&cx.agent, &it.topic, &it.fault))
+        finding.map_or(Ok(Review::Accept), |it| self.gate.after(&cx.agent, &it.topic, &it.concern))
     }
 }

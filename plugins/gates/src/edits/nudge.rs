@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 
-use kernel::{Agent, Effect, Fault, Result, ToolContext, async_trait};
+use kernel::{Agent, Effect, Result, ToolContext, async_trait};
 use serde::{Deserialize, Serialize};
 use services::ChangeKind;
 use syntax::Project;
@@ -11,7 +11,8 @@ use syntax::Project;
 use super::assertions::changes_inline_tests;
 use super::edit::{Edit, extension, is_generated};
 use super::{Finding, Inspector};
-use crate::gate::Gate;
+use crate::gate::{Concern, Gate};
+use crate::phrase::phrase;
 
 const SEVERAL: usize = 3;
 /// How far the search for a project's tests goes.
@@ -76,11 +77,11 @@ impl Inspector for TestNudge {
         State::Over.keep(&cx.agent)?;
         let has_inline_tests =
             |file: &String| edit.read(file.as_ref()).is_some_and(|text| text.contains("#[test]"));
-        let message =
-            format!("{} source files have changed, with no test changed or run", files.len());
-        let fault = Fault::new("UNTESTED", message).hint("Run the tests, and cover what is new.");
+        let message = phrase!("edits.untested", count = files.len());
+        let concern =
+            Concern::new("UNTESTED", message).hint("Run the tests, and cover what is new.");
         let has_tests = has_test_files(edit) || files.iter().any(has_inline_tests);
-        Ok(has_tests.then(|| Finding { topic: String::new(), fault }))
+        Ok(has_tests.then(|| Finding { topic: String::new(), concern }))
     }
 
     fn called(&self, cx: &ToolContext) -> Result<()> {

@@ -11,6 +11,7 @@ use super::problem::{self, Problem};
 use super::workflow::{WorkflowGuard, is_workflow};
 use super::{Finding, Inspector};
 use crate::gate::Gate;
+use crate::phrase::phrase;
 
 #[derive(Default)]
 pub(super) struct SyntaxCheck;
@@ -41,7 +42,7 @@ pub(super) fn new_error(file: Written) -> Option<Problem> {
         Some(format) => format.new_error(old, new)?,
         None => syntax::new_error(path, old, new).map(|it| Problem::new(it.line, it.detail))?,
     };
-    let text = format!("does not parse: {}", error.text);
+    let text = phrase!("syntax.error", error = error.text);
     (!is_template(file, error.line)).then(|| Problem::new(error.line, text))
 }
 

@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use kernel::Fault;
-
 use super::Finding;
 use super::edit::Written;
+use crate::gate::Concern;
+use crate::phrase::{Phrase, phrase};
 
 const MAX_SHOWN: usize = 3;
 const MAX_CHARS: usize = 200;
@@ -15,11 +15,11 @@ const MAX_CHARS: usize = 200;
 pub(super) struct Problem {
     pub(super) line: usize,
     /// It names no line, so it stays the same when lines move.
-    pub(super) text: String,
+    pub(super) text: Phrase,
 }
 
 impl Problem {
-    pub(super) fn new(line: usize, text: impl Into<String>) -> Self {
+    pub(super) fn new(line: usize, text: impl Into<Phrase>) -> Self {
         Self { line, text: text.into() }
     }
 }
@@ -45,23 +45,22 @@ pub(super) fn in_files<'a>(
     find: impl Fn(Written) -> Vec<Problem>,
 ) -> Option<Finding> {
     let placed = |path: &Path, Problem { line, text }| {
-        (format!("{} {text}", path.display()), format!("{}:{line}: {text}", path.display()))
+        let topic = format!("{} {text}", path.display());
+        (topic, phrase!("edits.at", path = path.display(), line = line, text = text))
     };
     let problems =
         files.flat_map(|file| find(file).into_iter().map(move |it| placed(file.path, it)));
     let (topics, lines): (Vec<_>, Vec<_>) = problems.unzip();
-    Some(Finding { topic: topics.concat(), fault: Fault::new(code, summary(&lines)?) })
+    Some(Finding { topic: topics.concat(), concern: Concern::new(code, summary(&lines)?) })
 }
 
 /// The first few, and how many more there are.
-pub(super) fn summary(items: &[String]) -> Option<String> {
-    let shown = items.iter().take(MAX_SHOWN).map(|item| match item.char_indices().nth(MAX_CHARS) {
-        Some((end, _)) => format!("{}…", &item[..end]),
-        None => item.clone(),
-    });
-    let more = items.len().checked_sub(MAX_SHOWN).filter(|more| *more > 0);
-    let parts: Vec<_> = shown.chain(more.map(|more| format!("and {more} more"))).collect();
-    (!parts.is_empty()).then(|| parts.join("; "))
+pub(super) fn summary<'a, T>(items: &'a [T]) -> Option<Phrase>
+where
+    &'a T: Into<Phrase>,
+{
+    let shown = || Phrase::first_of(MAX_SHOWN, items.iter().map(Into::into)).clipped(MAX_CHARS);
+    (!items.is_empty()).then(shown)
 }
 
 /// Turns offsets into line numbers.

@@ -10,6 +10,7 @@ use super::problem::{self, Problem};
 use super::yaml::{self, Node, Shape};
 use super::{Finding, Inspector};
 use crate::gate::Gate;
+use crate::phrase::{Phrase, phrase};
 
 /// The ends of the paths under `github.event` whose text an outsider chooses.
 const UNTRUSTED: &[&str] = &[
@@ -51,33 +52,38 @@ fn introduced(file: Written) -> Vec<Problem> {
 pub(super) fn lint(text: &str) -> Vec<Problem> {
     let documents = match yaml::parse(text) {
         Ok(documents) => documents,
-        Err(error) => return vec![Problem::new(error.line, format!("not YAML: {}", error.text))],
+        Err(error) => {
+            return vec![Problem::new(
+                error.line,
+                phrase!("workflow.not_yaml", error = error.text),
+            )];
+        }
     };
     // Commenting all of it out is a usual way to switch one off.
     let Some(workflow) = documents.first() else { return Vec::new() };
     let mut problems = Vec::new();
     if workflow.get("on").is_none() {
-        problems.push(Problem::new(workflow.line, "it has no `on`, so nothing starts it"));
+        problems.push(Problem::new(workflow.line, phrase!("workflow.no_on")));
     }
     let Some(jobs) = workflow.get("jobs").filter(|jobs| jobs.entries().next().is_some()) else {
-        problems.push(Problem::new(workflow.line, "it has no `jobs`"));
+        problems.push(Problem::new(workflow.line, phrase!("workflow.no_jobs")));
         return problems;
     };
     for (name, line, job) in jobs.entries().filter(|(.., job)| !job.is_borrowed()) {
-        let mut report = |line, text: &str| {
-            problems.push(Problem::new(line, format!("job `{name}` {text}")));
+        let mut report = |line, text: Phrase| {
+            problems.push(Problem::new(line, phrase!("workflow.job", name = name, text = text)));
         };
         match (job.get("uses"), job.get("runs-on"), job.get("steps")) {
             (Some(_), None, None) | (None, Some(_), Some(_)) => {}
-            (Some(_), ..) => report(line, "has `uses` beside `runs-on` or `steps`"),
-            (None, None, _) => report(line, "has neither `runs-on` nor `uses`"),
-            (None, Some(_), None) => report(line, "has no `steps`"),
+            (Some(_), ..) => report(line, phrase!("workflow.uses_beside")),
+            (None, None, _) => report(line, phrase!("workflow.no_runner")),
+            (None, Some(_), None) => report(line, phrase!("workflow.no_steps")),
         }
         for need in job.get("needs").map(Node::items).unwrap_or_default() {
             match need.text() {
-                Some(other) if other == name => report(need.line, "needs itself"),
+                Some(other) if other == name => report(need.line, phrase!("workflow.needs_itself")),
                 Some(other) if jobs.get(other).is_none() => {
-                    report(need.line, &format!("needs `{other}`, which is not a job"));
+                    report(need.line, phrase!("workflow.needs_unknown", other = other));
                 }
                 _ => {}
             }
@@ -85,26 +91,23 @@ pub(super) fn lint(text: &str) -> Vec<Problem> {
         match job.get("steps").map(|steps| (steps.line, &steps.shape)) {
             Some((_, Shape::List(steps))) => lint_steps(text, steps, &mut report),
             Some((_, Shape::Alias)) | None => {}
-            Some((line, _)) => report(line, "has `steps` that are not a list"),
+            Some((line, _)) => report(line, phrase!("workflow.steps_not_list")),
         }
     }
     problems
 }
 
-fn lint_steps(text: &str, steps: &[Node], report: &mut impl FnMut(usize, &str)) {
+fn lint_steps(text: &str, steps: &[Node], report: &mut impl FnMut(usize, Phrase)) {
     for step in steps.iter().filter(|step| !step.is_borrowed()) {
         match (step.get("run"), step.get("uses")) {
-            (Some(_), Some(_)) => report(step.line, "has a step with both `run` and `uses`"),
-            (None, None) => report(step.line, "has a step with neither `run` nor `uses`"),
+            (Some(_), Some(_)) => report(step.line, phrase!("workflow.step_both")),
+            (None, None) => report(step.line, phrase!("workflow.step_neither")),
             (None, Some(_)) => {}
             (Some(run), None) => {
                 for value in untrusted(run.text().unwrap_or_default()) {
                     let mut below = text.lines().skip(run.line.saturating_sub(1));
                     let line = run.line + below.position(|it| it.contains(value)).unwrap_or(0);
-                    let text = format!(
-                        "puts `{value}`, which an outsider writes, into a script. Pass it in `env`"
-                    );
-                    report(line, &text);
+                    report(line, phrase!("workflow.injection", value = value));
                 }
             }
         }

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use serde_saphyr::granit_parser::{Event, Parser};
 
 use super::problem::Problem;
+use crate::phrase::phrase;
 
 pub(super) struct Node {
     pub(super) line: usize,
@@ -79,7 +80,7 @@ pub(super) fn parse(text: &str) -> Result<Vec<Node>, Problem> {
 fn refuse_repeated_keys(map: &Node) -> Result<(), Problem> {
     let mut seen = HashSet::new();
     match map.entries().find(|(key, ..)| *key != "<<" && !seen.insert(*key)) {
-        Some((key, line, _)) => Err(Problem::new(line, format!("the key `{key}` is there twice"))),
+        Some((key, line, _)) => Err(Problem::new(line, phrase!("syntax.repeated_key", name = key))),
         None => Ok(()),
     }
 }

@@ -6,17 +6,16 @@ use std::path::Path;
 use std::sync::Arc;
 
 use kernel::points::{PostExecute, Review, SessionStart, Start};
-use kernel::{
-    Agent, Context, Kernel, Output, Plugin, Result, Terms, ToolContext, World, async_trait, need,
-};
-use rust_i18n::t;
+use kernel::{Agent, Context, Kernel, Output, Result, Terms, ToolContext, async_trait};
 use serde_json::Value;
-use services::{Sandbox, project_root};
+use services::project_root;
 use url::{Host, Url};
 
 use super::patterns::{self, Rule};
-use crate::edits::{Advising, Edit};
-use crate::gate::{Gate, Level};
+use super::{Scan, Scanner};
+use crate::edits::Edit;
+use crate::gate::Level;
+use crate::phrase::{Phrase, phrase};
 
 const FILE: &str = ".mcp.json";
 const MAX_FILE_BYTES: u64 = 1 << 20;
@@ -27,26 +26,13 @@ const MIN_SECRET_BYTES: usize = 8;
 
 pub(super) struct McpScan;
 
-impl Plugin for McpScan {
+impl Scan for McpScan {
     const NAME: &str = "mcp-scan";
-    const NEEDS: &[&str] = &[need::<dyn Sandbox>(), need::<dyn World>()];
-    type Config = Advising;
 
-    async fn apply(&self, ctx: &Context, config: Advising) -> Result<()> {
-        if let Some(gate) = Gate::open(ctx, Self::NAME, config.level) {
-            let (sandbox, world) = (ctx.service()?, ctx.service()?);
-            let scanner = Arc::new(Scanner { gate, sandbox, world });
-            ctx.on::<dyn SessionStart>(scanner.clone());
-            ctx.on_terms::<dyn PostExecute>(Terms::ADVISORY, scanner);
-        }
-        Ok(())
+    fn listen(&self, ctx: &Context, scanner: Arc<Scanner>) {
+        ctx.on::<dyn SessionStart>(scanner.clone());
+        ctx.on_terms::<dyn PostExecute>(Terms::ADVISORY, scanner);
     }
-}
-
-struct Scanner {
-    gate: Gate,
-    sandbox: Arc<dyn Sandbox>,
-    world: Arc<dyn World>,
 }
 
 #[async_trait]
@@ -57,10 +43,9 @@ impl SessionStart for Scanner {
         {
             return Ok(());
         }
-        let content = self.world.read(&self.sandbox.policy(agent), &path, 0, MAX_FILE_BYTES).await;
-        let Ok(content) = content else { return Ok(()) };
-        let risks = risks(&String::from_utf8_lossy(&content.bytes), &masked_by(agent.kernel()));
-        self.warn(agent, FILE.as_ref(), &risks, false)
+        let Some(text) = self.read(agent, &path, MAX_FILE_BYTES).await else { return Ok(()) };
+        let risks = risks(&text, &masked_by(agent.kernel()));
+        self.warn_of(agent, FILE.as_ref(), &risks, false)
     }
 }
 
@@ -74,9 +59,9 @@ impl PostExecute for Scanner {
             let mut added = risks(file.new, &is_masked);
             added.retain(|risk| !known.contains(risk));
             let blocks = self.gate.level == Level::Block && !added.is_empty();
-            self.warn(&cx.agent, file.path, &added, blocks)?;
+            self.warn_of(&cx.agent, file.path, &added, blocks)?;
             if blocks {
-                let risks = describe(file.path, &added, "en");
+                let risks = describe(file.path, &added);
                 review = Review::Block(format!("the call ran, but mend or undo this. {risks}"));
             }
         }
@@ -85,11 +70,11 @@ impl PostExecute for Scanner {
 }
 
 impl Scanner {
-    fn warn(&self, agent: &Agent, file: &Path, risks: &[Risk], blocked: bool) -> Result<()> {
+    fn warn_of(&self, agent: &Agent, file: &Path, risks: &[Risk], blocked: bool) -> Result<()> {
         if risks.is_empty() {
             return Ok(());
         }
-        super::warn(&self.gate, agent, blocked, |locale| describe(file, risks, locale))
+        self.gate.warn(agent, &describe(file, risks), blocked)
     }
 }
 
@@ -97,15 +82,13 @@ fn masked_by(kernel: &Kernel) -> impl Fn(&str) -> bool {
     |text| kernel.redact(text).is_some()
 }
 
-fn describe(file: &Path, risks: &[Risk], locale: &str) -> String {
+fn describe(file: &Path, risks: &[Risk]) -> Phrase {
     let one = |(server, rule): &Risk| {
         let name = format!("{:?}", server.chars().take(MAX_NAME_CHARS).collect::<String>());
-        t!("scans.server", locale = locale, name = name, rule = rule.describe(locale))
+        phrase!("scans.server", name = name, rule = rule.describe())
     };
-    let more = risks.len().checked_sub(MAX_SHOWN).filter(|more| *more > 0);
-    let more = more.map(|count| t!("scans.more", locale = locale, count = count));
-    let risks: Vec<_> = risks.iter().take(MAX_SHOWN).map(one).chain(more).collect();
-    t!("scans.mcp", locale = locale, file = file.display(), risks = risks.join("; ")).into()
+    let risks = Phrase::first_of(MAX_SHOWN, risks.iter().map(one));
+    phrase!("scans.mcp", file = file.display(), risks = risks)
 }
 
 /// A server's name, and a rule that it breaks.

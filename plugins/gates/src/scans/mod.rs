@@ -6,27 +6,53 @@ mod skills;
 #[cfg(test)]
 mod tests;
 
-use kernel::{Agent, Catalog, Result};
+use std::path::Path;
+use std::sync::Arc;
 
+use kernel::{Agent, Catalog, Context, Plugin, Result, World, need};
+use services::Sandbox;
+
+use crate::edits::Advising;
 use crate::gate::Gate;
 
-/// From one scan in one session.
-const MAX_WARNINGS: usize = 20;
-
 pub(crate) fn install(catalog: &mut Catalog) {
-    catalog.add(mcp::McpScan).add(skills::SkillScan);
+    catalog.add(Row(mcp::McpScan)).add(Row(skills::SkillScan));
 }
 
-/// Tells the person, once in a session. `message` words it in a locale, since the log is English.
-fn warn(gate: &Gate, agent: &Agent, blocked: bool, message: impl Fn(&str) -> String) -> Result<()> {
-    let english = message("en");
-    let topic = blake3::hash(english.as_bytes()).to_hex()[..8].to_owned();
-    let mut warned: Vec<String> = agent.root().recall(gate.name, "warned").unwrap_or_default();
-    if warned.len() >= MAX_WARNINGS || warned.contains(&topic) {
-        return Ok(());
+trait Scan: Send + Sync + 'static {
+    const NAME: &str;
+
+    /// Registers `scanner` wherever this scan looks.
+    fn listen(&self, ctx: &Context, scanner: Arc<Scanner>);
+}
+
+struct Row<S>(S);
+
+impl<S: Scan> Plugin for Row<S> {
+    const NAME: &str = S::NAME;
+    const NEEDS: &[&str] = &[need::<dyn Sandbox>(), need::<dyn World>()];
+    type Config = Advising;
+
+    async fn apply(&self, ctx: &Context, config: Advising) -> Result<()> {
+        if let Some(gate) = Gate::open(ctx, S::NAME, config.level) {
+            let scanner = Scanner { gate, sandbox: ctx.service()?, world: ctx.service()? };
+            self.0.listen(ctx, Arc::new(scanner));
+        }
+        Ok(())
     }
-    warned.push(topic);
-    agent.root().remember(gate.name, "warned", &warned)?;
-    agent.kernel().notice(&message(&rust_i18n::locale()));
-    gate.record(agent, &english, blocked)
+}
+
+struct Scanner {
+    gate: Gate,
+    sandbox: Arc<dyn Sandbox>,
+    world: Arc<dyn World>,
+}
+
+impl Scanner {
+    /// The start of a text file that the agent may read.
+    async fn read(&self, agent: &Agent, path: &Path, max_bytes: u64) -> Option<String> {
+        let content =
+            self.world.read(&self.sandbox.policy(agent), path, 0, max_bytes).await.ok()?;
+        (!content.bytes.contains(&0)).then(|| String::from_utf8_lossy(&content.bytes).into())
+    }
 }

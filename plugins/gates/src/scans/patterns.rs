@@ -1,5 +1,7 @@
 //! The patterns that scans look for, by plain matching on one line.
 
+use crate::phrase::{Phrase, phrase};
+
 const FETCHERS: &[&str] = &["curl", "wget", "iwr", "irm", "invoke-webrequest", "invoke-restmethod"];
 const SHELLS: &[&str] = &["sh", "bash", "zsh", "dash", "ksh", "iex", "invoke-expression"];
 const INTERPRETERS: &[&str] = &["python", "python3", "node", "perl", "ruby", "php"];
@@ -45,7 +47,7 @@ pub(super) enum Rule {
 
 impl Rule {
     /// What something that breaks it does, as a verb phrase.
-    pub(super) fn describe(self, locale: &str) -> String {
+    pub(super) fn describe(self) -> Phrase {
         let key = match self {
             Self::PipeToShell => "scans.rule.pipe_to_shell",
             Self::EncodedCode => "scans.rule.encoded_code",
@@ -59,7 +61,7 @@ impl Rule {
             Self::PlainHttp => "scans.rule.plain_http",
             Self::Credential => "scans.rule.credential",
         };
-        rust_i18n::t!(key, locale = locale).into()
+        phrase!(key)
     }
 }
 

@@ -5,39 +5,26 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use kernel::message::UserMessage;
-use kernel::{Agent, Context, Fault, Plugin, Result, World, async_trait, need};
-use rust_i18n::t;
-use services::{Sandbox, Skill, SkillScreen, SkillSelector};
+use kernel::{Agent, Context, Fault, Result, async_trait};
+use services::{Skill, SkillScreen, SkillSelector};
 
 use super::patterns::{self, Rule};
-use crate::edits::Advising;
-use crate::gate::{Gate, Level};
+use super::{Scan, Scanner};
+use crate::gate::Level;
+use crate::phrase::phrase;
 
 const MAX_FILES: usize = 40;
 const MAX_FILE_BYTES: u64 = 256 << 10;
 
 pub(super) struct SkillScan;
 
-impl Plugin for SkillScan {
+impl Scan for SkillScan {
     const NAME: &str = "skill-scan";
-    const NEEDS: &[&str] = &[need::<dyn Sandbox>(), need::<dyn World>()];
-    type Config = Advising;
 
-    async fn apply(&self, ctx: &Context, config: Advising) -> Result<()> {
-        if let Some(gate) = Gate::open(ctx, Self::NAME, config.level) {
-            let scanner =
-                Arc::new(Scanner { gate, sandbox: ctx.service()?, world: ctx.service()? });
-            ctx.register::<dyn SkillScreen>(scanner.clone());
-            ctx.register::<dyn SkillSelector>(scanner);
-        }
-        Ok(())
+    fn listen(&self, ctx: &Context, scanner: Arc<Scanner>) {
+        ctx.register::<dyn SkillScreen>(scanner.clone());
+        ctx.register::<dyn SkillSelector>(scanner);
     }
-}
-
-struct Scanner {
-    gate: Gate,
-    sandbox: Arc<dyn Sandbox>,
-    world: Arc<dyn World>,
 }
 
 #[async_trait]
@@ -52,7 +39,7 @@ impl SkillScreen for Scanner {
         if !self.flag(agent, skill, file.as_deref(), rule)? {
             return Ok(());
         }
-        let message = format!("the skill {:?} is refused: it {}", skill.name, rule.describe("en"));
+        let message = format!("the skill {:?} is refused: it {}", skill.name, rule.describe());
         Err(Fault::new("SKILL_REFUSED", message)
             .hint("Go on without it. Only the user can clear it."))
     }
@@ -84,10 +71,8 @@ impl Scanner {
         let is_refused = self.gate.level == Level::Block;
         let key = if is_refused { "scans.skill_refused" } else { "scans.skill_flagged" };
         let file = file.map_or(skill.name.clone(), |file| format!("{:?}", file.display()));
-        super::warn(&self.gate, agent, is_refused, |locale| {
-            t!(key, locale = locale, name = skill.name, file = file, rule = rule.describe(locale))
-                .into()
-        })?;
+        let message = phrase!(key, name = &skill.name, file = file, rule = rule.describe());
+        self.gate.warn(agent, &message, is_refused)?;
         Ok(is_refused)
     }
 
@@ -103,10 +88,8 @@ impl Scanner {
             files.extend(names.iter().map(|name| folder.join(name)));
         }
         for file in files.into_iter().take(MAX_FILES) {
-            if let Ok(content) = self.world.read(&policy, &file, 0, MAX_FILE_BYTES).await
-                && !content.bytes.contains(&0)
-                && let Some(rule) =
-                    patterns::in_instructions(&String::from_utf8_lossy(&content.bytes))
+            if let Some(text) = self.read(agent, &file, MAX_FILE_BYTES).await
+                && let Some(rule) = patterns::in_instructions(&text)
             {
                 return Some((Some(file), rule));
             }

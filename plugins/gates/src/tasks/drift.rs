@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use kernel::points::{Decision, PreExecute};
-use kernel::{Context, Fault, Plugin, Result, ToolContext, async_trait};
+use kernel::{Context, Plugin, Result, ToolContext, async_trait};
 use services::project_root;
 use syntax::shell::{self, Args, Command, Host, is_among};
 
@@ -12,10 +12,12 @@ use super::active;
 use super::baseline::{branch, git};
 use super::place::{Place, analyse_if_it_names};
 use crate::edits::Advising;
-use crate::gate::Gate;
+use crate::gate::{Concern, Gate};
+use crate::phrase::{Phrase, phrase};
 
 const COMMITTING: &str = "am cherry-pick commit merge revert";
-const DETACHED: &str = "a detached HEAD";
+/// No branch can have this name.
+const DETACHED: &str = "HEAD";
 
 pub(crate) struct DriftPlugin;
 
@@ -41,8 +43,10 @@ impl PreExecute for Drift {
             && let Some(analysis) = analyse_if_it_names(cx, "git")
             && let Some(other) = strays_to(&analysis.commands, &Place::of(&cx.agent).root, own)
         {
-            let message = format!("this commits to {other}, but task {} is on {own}", task.id);
-            let finding = Fault::new("TASK_DRIFT", message)
+            let target =
+                if other == DETACHED { phrase!("task.detached") } else { Phrase::from(&other) };
+            let message = phrase!("task.drift", other = target, id = task.id, own = own);
+            let finding = Concern::new("TASK_DRIFT", message)
                 .hint(format!("Commit on {own}, or complete the task first."));
             return self.0.before(&cx.agent, &other, finding);
         }
@@ -72,7 +76,7 @@ fn strays_to(commands: &[Command], root: &Path, own: &str) -> Option<String> {
 }
 
 /// Its subcommand and that one's arguments, if it is git in this project.
-fn git_call<'a>(command: &'a Command, root: &Path) -> Option<(&'a str, Args<'a>)> {
+pub(crate) fn git_call<'a>(command: &'a Command, root: &Path) -> Option<(&'a str, Args<'a>)> {
     if command.program() != "git" || command.host != Host::Local {
         return None;
     }

@@ -4,12 +4,13 @@ use std::path::Path;
 use std::sync::Arc;
 
 use kernel::points::{Decision, PostExecute, PreExecute, Review};
-use kernel::{Agent, Context, Effect, Fault, Output, Plugin, Result, ToolContext, async_trait};
+use kernel::{Agent, Context, Effect, Output, Plugin, Result, ToolContext, async_trait};
 
 use super::place::{Place, landing, listed};
 use super::{Author, Task, active};
 use crate::edits::Advising;
-use crate::gate::{Gate, Level};
+use crate::gate::{Concern, Gate, Level};
+use crate::phrase::phrase;
 use crate::sentinel::{self, Strays};
 
 const CODE: &str = "TASK_GUARD";
@@ -44,22 +45,21 @@ fn objects(agent: &Agent, task: Option<&Task>, path: &Path) -> bool {
     }
 }
 
-fn finding(task: Option<&Task>, paths: &str) -> Fault {
+fn finding(task: Option<&Task>, paths: &str) -> Concern {
     match task {
         Some(task) => out_of_scope(task, paths),
-        None => Fault::new(CODE, format!("changing {paths} needs an active task"))
+        None => Concern::new(CODE, phrase!("task.needed", paths = paths))
             .hint("Start one with the `task` tool: action `start`, with a `goal`."),
     }
 }
 
-pub(crate) fn out_of_scope(task: &Task, paths: &str) -> Fault {
+pub(crate) fn out_of_scope(task: &Task, paths: &str) -> Concern {
     let (id, globs) = (task.id, task.scope.globs.join(", "));
-    Fault::new(CODE, format!("the scope of task {id} ({globs}) does not include {paths}")).hint(
-        match task.scope.by {
-            Author::User => "Keep to it, or say in your answer why the task needs more.",
-            Author::Model => "Keep to it, or widen it with the `task` tool.",
-        },
-    )
+    let message = phrase!("task.out_of_scope", id = id, globs = globs, paths = paths);
+    Concern::new(CODE, message).hint(match task.scope.by {
+        Author::User => "Keep to it, or say in your answer why the task needs more.",
+        Author::Model => "Keep to it, or widen it with the `task` tool.",
+    })
 }
 
 #[async_trait]

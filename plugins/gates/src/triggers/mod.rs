@@ -7,15 +7,17 @@ use std::sync::Arc;
 use kernel::message::{UserMessage, text_of};
 use kernel::points::{Decision, OnResult, PreExecute, PreStep, StepDecision};
 use kernel::{
-    Agent, Catalog, Context, Effect, Fault, Output, Plugin, Result, Terms, ToolContext, async_trait,
+    Agent, Catalog, Context, Effect, Output, Plugin, Result, Terms, ToolContext, async_trait,
 };
 use parking_lot::Mutex;
 use services::{ShellResult, Skill, Skills};
 
 use self::declared::Triggers;
 use crate::edits::{Advising, Edit, is_by_model, runs_tests};
-use crate::gate::{Gate, Level};
+use crate::gate::{Concern, Gate, Level};
+use crate::phrase::{Phrase, phrase};
 
+const CODE: &str = "SKILL_DUE";
 const TOOL: &str = "skill";
 /// At one time.
 const MAX_SUGGESTED: usize = 3;
@@ -77,7 +79,7 @@ impl PreStep for Prompter {
         }
         let fitting = triggers.iter().filter(|it| it.has_keyword_in(&said));
         Ok(self
-            .suggest(agent, fitting, "The request")?
+            .suggest(agent, fitting, "trigger.request")?
             .map_or(StepDecision::Enter, StepDecision::Add))
     }
 }
@@ -103,11 +105,11 @@ impl OnResult for Prompter {
         if let Some(edit) = Edit::of(cx)? {
             let fitting =
                 triggers.iter().filter(|it| edit.changes().any(|change| it.covers(&change.path)));
-            suggestions.extend(self.suggest(agent, fitting, "A file that you changed")?);
+            suggestions.extend(self.suggest(agent, fitting, "trigger.file")?);
         }
         let mut fitting = triggers.iter().filter(|it| it.on_test_failure).peekable();
         if fitting.peek().is_some() && is_failed_test(cx, output) {
-            suggestions.extend(self.suggest(agent, fitting, "A failed test")?);
+            suggestions.extend(self.suggest(agent, fitting, "trigger.test")?);
         }
         suggestions.into_iter().try_for_each(|message| agent.inject(message).map(drop))
     }
@@ -123,9 +125,9 @@ impl PreExecute for Prompter {
             return Ok(Decision::Allow);
         }
         cx.agent.remember(self.gate.name, "due", &[""; 0])?;
-        let fault = Fault::new("SKILL_DUE", format!("this work calls for {}", names(&due)))
+        let concern = Concern::new(CODE, phrase!("trigger.due", skills = names(&due)))
             .hint("Load it with the `skill` tool, then make this call again.");
-        self.gate.before(&cx.agent, "", fault)
+        self.gate.before(&cx.agent, "", concern)
     }
 }
 
@@ -135,7 +137,7 @@ impl Prompter {
         &self,
         agent: &Agent,
         fitting: impl Iterator<Item = &'a Triggers>,
-        cause: &str,
+        key: &'static str,
     ) -> Result<Option<UserMessage>> {
         let known = self.recall(agent, "known");
         let fresh = fitting.map(|it| it.skill.clone()).filter(|name| !known.contains(name));
@@ -144,12 +146,12 @@ impl Prompter {
             return Ok(None);
         }
         agent.remember(self.gate.name, "known", &[known, fresh.clone()].concat())?;
-        let text = format!("{cause} calls for {}. Load it with the `skill` tool.", names(&fresh));
+        let concern = Concern::new(CODE, phrase!(key, skills = names(&fresh)))
+            .hint("Load it with the `skill` tool.");
         if self.gate.level == Level::Block {
             agent.remember(self.gate.name, "due", &[self.recall(agent, "due"), fresh].concat())?;
         }
-        self.gate.record(agent, &text, false)?;
-        Ok(Some(UserMessage::news(self.gate.name, format!("[{}] {text}", self.gate.name))))
+        self.gate.advice(agent, &concern).map(Some)
     }
 
     fn note_loaded(&self, agent: &Agent, skill: &String) -> Result<()> {
@@ -170,8 +172,8 @@ impl Prompter {
     }
 }
 
-fn names(skills: &[String]) -> String {
-    skills.iter().map(|name| format!("the skill `{name}`")).collect::<Vec<_>>().join(" and ")
+fn names(skills: &[String]) -> Phrase {
+    Phrase::joined("list.and", skills.iter().map(|name| phrase!("trigger.skill", name = name)))
 }
 
 /// A pipe hides the exit code, but not the counts.
