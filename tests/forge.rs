@@ -248,3 +248,14 @@ async fn the_status_shows_the_probe_the_groups_and_what_each_run_came_to() {
         assert_contains!(status, wanted);
     }
 }
+
+#[test]
+fn the_status_is_a_command_on_the_command_line_and_asks_no_model() {
+    let model = FakeModel::serve([]);
+
+    let run = forge("", "").run(&model, &["/forge-status"]);
+
+    assert_contains!(run.assert_exit(0).stdout, "Probe: ok (forge version 9.9.9");
+    assert_contains!(run.stdout, "PreToolUse Bash: bash-guard, hazard-guard");
+    assert!(model.requests().is_empty());
+}

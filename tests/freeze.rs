@@ -3,7 +3,7 @@
 use std::os::unix::fs::PermissionsExt;
 
 use serde_json::json;
-use testkit::{FakeModel, Project, Reply, Run, assert_contains};
+use testkit::{FakeModel, Project, Reply, Run, assert_contains, wait_until};
 
 use crate::tasks::{news_of, task, user, write};
 use crate::{bash, done, project, results_of};
@@ -190,4 +190,115 @@ fn the_sentinel_quarantines_changes_outside_the_scope_only_once_it_is_turned_on(
     assert_contains!(results[0], "does not include shut/b.txt. That was put back");
     assert_eq!(project.sh("cat open/a.txt shut/b.txt"), "2\n1\n");
     assert_contains!(user(&project, &["quarantine"]).stdout, "file-sentinel: echo 2");
+}
+
+#[test]
+fn a_file_that_was_moved_into_a_frozen_folder_comes_back() {
+    let project = frozen();
+    project.sh("mkdir open/d; echo c > open/d/c.txt; echo e > open/e.txt; echo g > open/gone.txt");
+    project.sh("git add -A; git commit -qm more");
+    let command = "mv open/a.txt shut/renamed; mv open/d open/e.txt shut/; \
+                   echo more >> shut/e.txt; rm open/gone.txt";
+
+    let results = results_of(&project, [bash(command)]);
+
+    assert_contains!(results[0], "The move of open/a.txt, open/d/c.txt, open/e.txt was undone");
+    assert_eq!(project.sh("git status --porcelain"), " D open/gone.txt\n");
+    user(&project, &["quarantine", "restore", "1"]).assert_exit(0);
+    assert_eq!(project.sh("cat shut/e.txt; find open -type f"), "e\nmore\n");
+}
+
+fn job(command: &str) -> Reply {
+    Reply::call("bash", json!({"command": command, "run_in_background": true}))
+}
+
+#[test]
+fn a_background_jobs_change_is_put_back_by_the_next_step_or_the_stop() {
+    let list = || Reply::call("job_list", json!({}));
+    for next in [list, || bash("true"), || write("open/new.txt"), done] {
+        let project = frozen();
+        let (go, wrote) = (project.path("open/go"), project.path("open/wrote"));
+        let start = job(
+            "until [ -e open/go ]; do sleep 0.01; done; echo job > shut/b.txt; touch open/wrote; sleep 600",
+        );
+        let meanwhile = Reply::with(move |_| {
+            std::fs::write(&go, "").unwrap();
+            wait_until("the job has written", || wrote.exists());
+            next()
+        });
+        let model = FakeModel::serve([start, meanwhile, done()]);
+
+        let run = project.run(&model, &["work"]);
+
+        run.assert_stderr("shut/b.txt changed while a background job ran");
+        run.assert_stderr("quarantine restore 1");
+        assert_contains!(model.request(2).text(), "That was put back");
+        assert_eq!(project.read("shut/b.txt"), "b\n");
+        assert_eq!(user(&project, &["quarantine", "--json"]).json().len(), 1);
+        user(&project, &["quarantine", "restore", "1"]).assert_exit(0);
+        assert_eq!(project.read("shut/b.txt"), "job\n");
+    }
+}
+
+#[test]
+fn what_was_put_back_stays_so_while_a_job_runs() {
+    let project = frozen();
+
+    results_of(
+        &project,
+        [job("touch open/up; sleep 600"), bash("echo x > shut/b.txt"), bash("ls")],
+    );
+
+    assert_eq!(project.read("shut/b.txt"), "b\n");
+    assert_eq!(user(&project, &["quarantine", "--json"]).json().len(), 1);
+}
+
+#[test]
+fn the_users_edit_is_kept_while_a_job_only_reads() {
+    let project = frozen();
+    let file = project.path("shut/b.txt");
+    let editing = Reply::with(move |_| {
+        std::fs::write(&file, "mine\n").unwrap();
+        bash("ls")
+    });
+
+    results_of(&project, [job("tail -f shut/b.txt"), editing]);
+
+    assert_eq!(project.read("shut/b.txt"), "mine\n");
+}
+
+#[test]
+fn git_may_not_replace_or_record_frozen_files_and_is_otherwise_free() {
+    let project = frozen();
+    project.configure("- {id: hazard-guard, disabled: true}");
+    project.sh("git switch -qc base; git switch -qc far; echo far > shut/b.txt; git commit -qam far; \
+         git switch -qc near base; echo near > open/a.txt; git commit -qam near; git switch -q base; \
+         echo mine >> .gitignore");
+    let refused = [
+        ("git switch far", "This `git switch` would change that"),
+        ("cd open && git checkout -b copy far", "shut/b.txt"),
+        ("git merge far", "shut/b.txt"),
+        ("git cherry-pick far", "shut/b.txt"),
+        ("git reset --hard far", "shut/b.txt"),
+        ("git stash", ".gitignore"),
+        ("git pull", "cannot be told beforehand"),
+        ("git mv open/a.txt shut/", "frozen shut"),
+        ("echo x > shut/b.txt; git commit -am x", "in a call of its own"),
+        ("echo x > shut/b.txt; git add . && git commit -m x", "in a call of its own"),
+    ];
+
+    let results = results_of(&project, refused.map(|(command, _)| bash(command)));
+
+    results.iter().zip(refused).for_each(|(result, (_, why))| assert_contains!(result, why));
+    assert_eq!(project.sh("git status -sb"), "## base\n M .gitignore\n");
+
+    let free = [
+        "git switch near",
+        "git checkout -b work && echo 1 > open/a.txt && git add open && git commit -m one",
+        "git commit -am two",
+    ];
+    let results = results_of(&project, free.map(bash));
+
+    assert_eq!(project.sh("git status -sb"), "## work\n", "{results:?}");
+    assert_eq!(project.sh("git log --format=%s base.."), "two\none\nnear\n");
 }

@@ -300,3 +300,71 @@ fn moving_the_users_files_does_not_make_them_the_agents_and_odd_events_do_not_pa
     host.send(r#"{"hook_event_name": "PreToolUse", "tool_name": null}"#).assert_exit(2);
     host.end();
 }
+
+#[test]
+fn the_edit_gates_judge_a_hosts_file_tools_and_commands_alike() {
+    const TEST: &str = "def test_sum():\n    assert 1 + 1 == 2\n";
+    let skipped = format!("import pytest\n\n@pytest.mark.skip\n{TEST}");
+    let cases = [
+        ("syntax-check", "app.py", "x = 1\n", "def broken(:\n"),
+        ("assertion-check", "test_sum.py", TEST, &skipped),
+        ("workflow-test-guard", ".github/workflows/ci.yml", WORKFLOW, "on: push\n"),
+        ("doc-lint", "README.md", "# App\n", "# App\n\n[more](missing.md)\n"),
+    ];
+    const WORKFLOW: &str = "on: push\njobs:\n  a:\n    runs-on: x\n    steps:\n      - run: make\n";
+    for tool in ["Edit", "Write", "Bash"] {
+        let host = Host::new(json!({}));
+        cases.iter().for_each(|(_, path, old, _)| host.project.write(path, old));
+        host.project.sh("git add -A && git commit -qm more");
+        host.event("UserPromptSubmit", json!({"prompt": "Tidy up."}));
+        for (gate, path, old, new) in cases {
+            let file = host.project.path(path);
+            let input = match tool {
+                "Edit" => json!({"file_path": file, "old_string": old, "new_string": new}),
+                "Write" => json!({"file_path": file, "content": new}),
+                _ => json!({"command": format!("printf %s '{new}' > {path}")}),
+            };
+
+            assert_eq!(host.before(tool, input.clone()), Value::Null);
+            host.project.write(path, new);
+            let after = host.event(
+                "PostToolUse",
+                json!({"tool_name": tool, "tool_input": input, "tool_response": {}}),
+            );
+
+            let advice = after["hookSpecificOutput"]["additionalContext"].to_string();
+            assert!(advice.contains(&format!("[{gate}]")), "{gate} after {tool}: {after}");
+            assert_contains!(advice, path);
+        }
+        host.end();
+    }
+}
+
+#[test]
+fn the_users_hooks_are_left_to_the_host() {
+    let host = Host::new(json!({}));
+    let hook = json!([{"hooks": [{"type": "command", "command": "echo ran >> ../tmp/ran"}]}]);
+    let events = ["SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop"];
+    let hooks: Value = events.map(|event| (event, hook.clone())).into_iter().collect();
+    for file in ["../home/.claude/settings.json", "../home/.codex/hooks.json"] {
+        host.project.write(file, json!({"hooks": hooks}).to_string());
+    }
+    host.project.write("../home/forge", "#!/bin/sh\necho forge >> ../tmp/ran\n");
+    host.project.sh("chmod +x ~/forge");
+    host.project.configure(
+        "- insert: [{id: hooks-claude-code}, {id: hooks-codex}, \
+         {id: forge-quality, config: {forgeBin: ~/forge, startWaitMs: 60000}}]",
+    );
+
+    host.event("SessionStart", json!({"source": "startup"}));
+    host.event("UserPromptSubmit", json!({"prompt": "Look around."}));
+    host.bash("ls");
+    host.stop("A value.");
+    host.end();
+
+    assert!(!host.project.path("../tmp/ran").exists());
+    // The same rows do run them in a session of our own.
+    crate::results_of(&host.project, [crate::bash("ls")]);
+    assert_contains!(host.project.read("../tmp/ran"), "ran");
+    assert_contains!(host.project.read("../tmp/ran"), "forge");
+}

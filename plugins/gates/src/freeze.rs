@@ -7,18 +7,18 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use kernel::message::UserMessage;
-use kernel::points::{Decision, PostExecute, PreExecute, PreStep, Review, StepDecision};
+use kernel::points::{Decision, PreExecute, PreStep, StepDecision};
 use kernel::{
-    Agent, Context, Effect, Fault, Output, Plugin, Result, Service, Storage, Store, ToolContext,
-    async_trait, need,
+    Agent, Context, Effect, Plugin, Result, Service, Storage, Store, ToolContext, async_trait, need,
 };
 use rust_i18n::t;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use syntax::shell::is_among;
 
-use crate::gate::{Gate, Level};
-use crate::sentinel::Strays;
+use crate::gate::{Concern, Gate, Level};
+use crate::phrase::phrase;
+use crate::sentinel::{Bounds, Fence, git, patrol};
 use crate::tasks::inform;
 use crate::tasks::place::{Place, landing, listed, own_commands};
 use crate::tasks::task::refusal;
@@ -52,7 +52,7 @@ impl Plugin for FreezePlugin {
         let freeze = Arc::new(Freeze { gate, storage: ctx.storage()? });
         ctx.on::<dyn PreStep>(freeze.clone());
         ctx.on::<dyn PreExecute>(freeze.clone());
-        ctx.on::<dyn PostExecute>(freeze.clone());
+        patrol(ctx, freeze.clone());
         ctx.provide(freeze)
     }
 }
@@ -125,22 +125,21 @@ struct Limits {
 }
 
 impl Limits {
-    /// What lies outside the project is the sandbox's business.
-    fn forbid(&self, path: &Path) -> bool {
-        path.starts_with(&self.root) && !self.open.iter().any(|open| path.starts_with(open))
-    }
-
     fn shown(&self, agent: &Agent) -> String {
         let paths = self.open.iter().map(|path| from_workspace(agent, path).display().to_string());
         paths.collect::<Vec<_>>().join(", ")
     }
+}
 
-    fn finding(&self, agent: &Agent, paths: &str) -> Fault {
-        Fault::new(
-            CODE,
-            format!("the user has frozen {paths}; only {} may change", self.shown(agent)),
-        )
-        .hint(HINT)
+impl Bounds for Limits {
+    /// What lies outside the project is the sandbox's business.
+    fn forbid(&self, _: &Agent, path: &Path) -> bool {
+        path.starts_with(&self.root) && !self.open.iter().any(|open| path.starts_with(open))
+    }
+
+    fn finding(&self, agent: &Agent, paths: &str) -> Concern {
+        Concern::new(CODE, phrase!("freeze.frozen", paths = paths, open = self.shown(agent)))
+            .hint(HINT)
     }
 }
 
@@ -166,18 +165,18 @@ impl PreExecute for Freeze {
             Effect::Write { path } => {
                 if let Some(limits) = self.limits(agent)?
                     && let path = landing(agent, path)
-                    && limits.forbid(&path)
+                    && limits.forbid(agent, &path)
                 {
                     let shown = listed([from_workspace(agent, &path)]);
                     return self.gate.before(agent, &shown, limits.finding(agent, &shown));
                 }
             }
-            // Under another harness, no sandbox may keep a command from the home.
-            Effect::Shell { command, .. }
-                if changes_freeze(cx) && self.limits(agent)?.is_some() =>
-            {
-                let finding = Fault::new(CODE, "`jackline freeze` is for the user").hint(HINT);
-                return self.gate.before(agent, command, finding);
+            Effect::Shell { command, .. } => {
+                if let Some(limits) = self.limits(agent)?
+                    && let Some(finding) = self_service(cx).or_else(|| git::objection(cx, &limits))
+                {
+                    return self.gate.before(agent, command, finding);
+                }
             }
             _ => {}
         }
@@ -185,21 +184,23 @@ impl PreExecute for Freeze {
     }
 }
 
-fn changes_freeze(cx: &ToolContext) -> bool {
+/// Under another harness, no sandbox may keep a command from the home.
+fn self_service(cx: &ToolContext) -> Option<Concern> {
     let only_looks = |word: &String| is_among(word, "--list --help -h");
-    own_commands(cx, "freeze").iter().any(|words| !words.iter().any(only_looks))
+    let changes = own_commands(cx, "freeze").iter().any(|words| !words.iter().any(only_looks));
+    changes.then(|| Concern::new(CODE, phrase!("freeze.for_user")).hint(HINT))
 }
 
-#[async_trait]
-impl PostExecute for Freeze {
-    async fn review(&self, cx: &ToolContext, output: &mut Output) -> Result<Review> {
-        if cx.call.effect.is_external()
-            && let Some(limits) = self.limits(&cx.agent)?
-            && let Some(strays) = Strays::of(cx, |path| limits.forbid(path))?
-        {
-            let finding = limits.finding(&cx.agent, &strays.listed());
-            return strays.settle(&self.gate, cx, &finding, output).await;
-        }
-        Ok(Review::Accept)
+impl Fence for Freeze {
+    fn gate(&self) -> &Gate {
+        &self.gate
+    }
+
+    fn bounds(&self, agent: &Agent) -> Result<Option<Arc<dyn Bounds>>> {
+        Ok(self.limits(agent)?.map(|limits| Arc::new(limits) as _))
+    }
+
+    fn judges(&self, effect: &Effect) -> bool {
+        effect.is_external()
     }
 }

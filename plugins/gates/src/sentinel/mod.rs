@@ -1,21 +1,25 @@
 //! `file-sentinel`: quarantines what a command changes outside the active task's scope.
 
+pub(crate) mod git;
+mod jobs;
+mod patrol;
 mod put_back;
 mod quarantine;
 mod strays;
 
+use std::path::Path;
 use std::sync::Arc;
 
-use kernel::points::{PostExecute, Review};
-use kernel::{Agent, Context, Effect, Output, Plugin, Result, ToolContext, async_trait};
+use kernel::{Agent, Context, Effect, Plugin, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::patrol::{Bounds, Fence, patrol};
 pub use self::quarantine::{Lot, Quarantine};
 pub(crate) use self::strays::Strays;
-use crate::gate::{Gate, Level};
-use crate::tasks::active;
+use crate::gate::{Concern, Gate, Level};
 use crate::tasks::guard::out_of_scope;
+use crate::tasks::{Task, active};
 
 pub(crate) struct SentinelPlugin;
 
@@ -38,7 +42,7 @@ impl Plugin for SentinelPlugin {
 
     async fn apply(&self, ctx: &Context, config: Config) -> Result<()> {
         if let Some(gate) = Gate::open(ctx, Self::NAME, config.level) {
-            ctx.on::<dyn PostExecute>(Arc::new(Sentinel(gate)));
+            patrol(ctx, Arc::new(Sentinel(gate)));
         }
         Ok(())
     }
@@ -52,16 +56,27 @@ pub(crate) fn quarantines(agent: &Agent) -> bool {
 
 struct Sentinel(Gate);
 
-#[async_trait]
-impl PostExecute for Sentinel {
-    async fn review(&self, cx: &ToolContext, output: &mut Output) -> Result<Review> {
-        if matches!(cx.call.effect, Effect::Shell { .. } | Effect::Unknown)
-            && let Some(task) = active(&cx.agent)?
-            && let Some(strays) = Strays::of(cx, |path| task.excludes(&cx.agent, path))?
-        {
-            let finding = out_of_scope(&task, &strays.listed());
-            return strays.settle(&self.0, cx, &finding, output).await;
-        }
-        Ok(Review::Accept)
+impl Fence for Sentinel {
+    fn gate(&self) -> &Gate {
+        &self.0
+    }
+
+    fn bounds(&self, agent: &Agent) -> Result<Option<Arc<dyn Bounds>>> {
+        Ok(active(agent)?.map(|task| task as _))
+    }
+
+    /// File tools are left to `task-guard`.
+    fn judges(&self, effect: &Effect) -> bool {
+        matches!(effect, Effect::Shell { .. } | Effect::Unknown)
+    }
+}
+
+impl Bounds for Task {
+    fn forbid(&self, agent: &Agent, path: &Path) -> bool {
+        self.excludes(agent, path)
+    }
+
+    fn finding(&self, _: &Agent, paths: &str) -> Concern {
+        out_of_scope(self, paths)
     }
 }

@@ -2,22 +2,22 @@
 //!
 //! It is a call of its own, so that it is logged before it starts and undo knows of it.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use kernel::message::{Part, text_of};
-use kernel::points::Review;
+use kernel::message::text_of;
 use kernel::world::{Kind, Node, Outcome, Policy, WorldError};
 use kernel::{Agent, Call, Fault, Output, Result, Tool, ToolContext, World};
 use rust_i18n::t;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
-use services::{Change, ChangeKind, Sandbox, Snapshot};
+use services::{Change, ChangeKind, Sandbox};
 
 use super::Strays;
 use super::quarantine::Quarantine;
-use crate::gate::{Gate, Level};
+use crate::gate::{Concern, Gate};
 use crate::tasks::place::listed;
 
 const MAX_FILE_BYTES: u64 = 256 << 20;
@@ -26,33 +26,69 @@ pub(super) fn is_own(call: &Call) -> bool {
     call.name == PutBack::NAME && call.parent.is_some()
 }
 
+/// What was at a path before a change, and after it.
+type Versions = (Option<Node>, Option<Node>);
+
 impl Strays {
-    /// Advises, or puts the files back and adds a note to the call's output.
-    pub(crate) async fn settle(
+    /// Returns what to tell the model, as an error if it failed.
+    pub(super) async fn put_back(
         self,
         gate: &Gate,
-        cx: &ToolContext,
-        finding: &Fault,
-        output: &mut Output,
-    ) -> Result<Review> {
-        let paths = self.listed();
-        if gate.level != Level::Block {
-            return gate.after(&cx.agent, &paths, finding);
-        }
-        gate.record(&cx.agent, &finding.message, true)?;
-        let tool = Arc::new(PutBack { strays: self, gate: gate.name, cause: cx.call.subject() });
-        let (_, outcome) =
-            cx.agent.call_own_tool(gate.name, tool, &json!({"paths": paths})).await?;
+        agent: &Agent,
+        cause: String,
+        finding: &Concern,
+    ) -> Result<Result<String, String>> {
+        gate.record(agent, &finding.message, true)?;
+        let arguments = json!({"paths": self.listed()});
+        let tool = Arc::new(PutBack { strays: self, gate: gate.name, cause });
+        let (_, outcome) = agent.call_own_tool(gate.name, tool, &arguments).await?;
         let (said, hint) = (text_of(&outcome.content), finding.hint.as_deref().unwrap_or_default());
-        if outcome.error.is_some() {
-            return Ok(Review::Block(format!("{finding}, and putting it back failed. {said}")));
+        Ok(match outcome.error {
+            Some(_) => Err(format!("{finding}, and putting it back failed. {said}")),
+            None => Ok(format!("[{}: {finding}. {said} {hint}]", gate.name)),
+        })
+    }
+
+    pub(super) fn restorable(&self) -> Result<HashSet<&Path>> {
+        let paths = self.changes.iter().map(|it| Ok(self.versions(it)?.map(|_| &*it.path)));
+        paths.filter_map(Result::transpose).collect()
+    }
+
+    /// `None` unless the content of both was kept.
+    fn versions(&self, Change { path, kind }: &Change) -> Result<Option<Versions>> {
+        let version = |files, absent_if| -> Result<_> {
+            if *kind == absent_if {
+                return Ok(Some(None));
+            }
+            Ok(self.snapshots.node(files, path)?.map(Some))
+        };
+        let old = version(&self.before, ChangeKind::Added)?;
+        Ok(old.zip(version(&self.after, ChangeKind::Deleted)?))
+    }
+
+    /// The deleted files that reappear among `arrivals`, with the same content or as a new file of
+    /// the same name.
+    fn sources(&self, arrivals: &[(&Change, Versions)]) -> Result<Vec<(&Change, Versions)>> {
+        let added = arrivals.iter().filter(|(change, _)| change.kind == ChangeKind::Added);
+        let names: HashSet<_> = added.map(|(change, _)| change.path.file_name()).collect();
+        let contents: HashSet<_> =
+            arrivals.iter().filter_map(|(_, (_, new))| new.as_ref().map(content)).collect();
+        let mut sources = Vec::new();
+        for change in &self.deleted {
+            if let Some((Some(old), new)) = self.versions(change)?
+                && (names.contains(&change.path.file_name()) || contents.contains(content(&old)))
+            {
+                sources.push((change, (Some(old), new)));
+            }
         }
-        let note = format!("[{}: {finding}. {said} {hint}]", gate.name);
-        match output.content.last_mut() {
-            Some(Part::Text(text)) => *text = format!("{}\n{note}", text.trim_end()),
-            _ => output.content.push(Part::Text(note)),
-        }
-        Ok(Review::Accept)
+        Ok(sources)
+    }
+}
+
+fn content(node: &Node) -> &[u8] {
+    match node {
+        Node::File { bytes, .. } => bytes,
+        Node::Link(target) => target.as_os_str().as_encoded_bytes(),
     }
 }
 
@@ -72,29 +108,37 @@ impl Tool for PutBack {
     type Args = PutBackArgs;
 
     async fn call(&self, cx: &ToolContext, _: PutBackArgs) -> Result<Output> {
-        let (files, Strays { before, after, changes, .. }) = (Files::of(&cx.agent)?, &self.strays);
+        let (files, strays) = (Files::of(&cx.agent)?, &self.strays);
+        let place = |change: &Change| cx.agent.cwd().join(&change.path);
         let (mut wanted, mut left) = (Vec::new(), Vec::new());
-        for change in changes {
-            let old = self.version(before, change, ChangeKind::Added)?;
-            let new = self.version(after, change, ChangeKind::Deleted)?;
-            match (old, new, files.get(&cx.agent.cwd().join(&change.path)).await) {
-                (Some(old), _, Ok(now)) if old == now => {}
+        for change in &strays.changes {
+            match (strays.versions(change)?, files.get(&place(change)).await) {
+                (Some((old, _)), Ok(now)) if old == now => {}
                 // Anything else is someone's later edit, or could not be brought back.
-                (Some(old), Some(new), Ok(now)) if new == now => wanted.push((change, old, new)),
+                (Some((old, new)), Ok(now)) if new == now => wanted.push((change, (old, new))),
                 _ => left.push(&change.path),
+            }
+        }
+        let mut moved = Vec::new();
+        for (source, versions) in strays.sources(&wanted)? {
+            if files.world.stat(&[place(source)]).await.pop().flatten().is_none() {
+                moved.push(&source.path);
+                wanted.push((source, versions));
             }
         }
         let mut said = Vec::new();
         if !wanted.is_empty() {
-            let kept =
-                wanted.iter().map(|(it, _, new)| (cx.agent.cwd().join(&it.path), new.clone()));
+            let kept = wanted.iter().map(|(change, (_, new))| (place(change), new.clone()));
             let id = Quarantine::of(&cx.agent)?.keep(self.gate, &self.cause, kept.collect())?;
-            let paths = listed(wanted.iter().map(|(change, ..)| &change.path));
+            let paths = listed(wanted.iter().map(|(change, _)| &change.path));
             let notice = t!("quarantine.notice", gate = self.gate, paths = paths, id = id);
             cx.agent.kernel().notice(&notice);
-            let old = wanted.into_iter().map(|(it, old, _)| (cx.agent.cwd().join(&it.path), old));
+            let old = wanted.into_iter().map(|(change, (old, _))| (place(change), old));
             files.put_all(old.collect()).await?;
-            said.push("That was put back, and the call's other effects stand.".to_owned());
+            if !moved.is_empty() {
+                said.push(format!("The move of {} was undone.", listed(&moved)));
+            }
+            said.push("That was put back, and the command's other effects stand.".to_owned());
         }
         if !left.is_empty() {
             cx.agent.kernel().notice(&t!(
@@ -105,21 +149,6 @@ impl Tool for PutBack {
             said.push(format!("{} could not be put back: tell the user.", listed(&left)));
         }
         Ok(Output::text(if said.is_empty() { "That was put back.".into() } else { said.join(" ") }))
-    }
-}
-
-impl PutBack {
-    /// `None` if its content was not kept, and `Some(None)` if there was no file.
-    fn version(
-        &self,
-        files: &Snapshot,
-        change: &Change,
-        absent_if: ChangeKind,
-    ) -> Result<Option<Option<Node>>> {
-        if change.kind == absent_if {
-            return Ok(Some(None));
-        }
-        Ok(self.strays.snapshots.node(files, &change.path)?.map(Some))
     }
 }
 

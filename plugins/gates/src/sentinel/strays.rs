@@ -8,11 +8,11 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use kernel::{Agent, Effect, Result, Tool, ToolContext};
 use parking_lot::Mutex;
 use services::{Change, ChangeKind, CheckTool, Checks, Snapshot, Snapshots};
-use syntax::shell::{Command, Mode, is_among};
+use syntax::shell::{self, Command, Mode, Start, is_among};
 
 use super::put_back;
 use crate::tasks::active;
-use crate::tasks::place::{analyse_if_it_names, listed};
+use crate::tasks::place::listed;
 
 /// Nobody writes these by hand.
 const GENERATED: [&str; 9] =
@@ -26,6 +26,8 @@ pub(crate) struct Strays {
     pub(super) before: Snapshot,
     pub(super) after: Snapshot,
     pub(super) changes: Vec<Change>,
+    /// What was deleted within bounds. It may have been moved out of them.
+    pub(super) deleted: Vec<Change>,
 }
 
 /// Ignored files that commands made in this session. They may go on changing them.
@@ -41,18 +43,31 @@ impl Strays {
             return Ok(None);
         };
         let Some((before, after)) = snapshots.around(agent, &cx.call.id) else { return Ok(None) };
+        let strays = Self::between(agent, snapshots, &before, &after, off_limits)?;
+        if strays.is_none() || cannot_write(cx) || is_check(cx, &before)? {
+            return Ok(None);
+        }
+        Ok(strays)
+    }
+
+    pub(super) fn between(
+        agent: &Agent,
+        snapshots: Arc<dyn Snapshots>,
+        before: &Snapshot,
+        after: &Snapshot,
+        off_limits: impl Fn(&Path) -> bool,
+    ) -> Result<Option<Self>> {
         if before == after {
             return Ok(None);
         }
-        let mut changes = snapshots.changes(&before, &after)?;
-        changes.retain(|change| off_limits(&agent.cwd().join(&change.path)));
-        let mut rules =
-            IgnoreRules { snapshots: &*snapshots, files: &before, read: HashMap::new() };
+        let (mut changes, mut deleted): (Vec<_>, Vec<_>) = (snapshots.changes(before, after)?)
+            .into_iter()
+            .partition(|change| off_limits(&agent.cwd().join(&change.path)));
+        deleted.retain(|change| change.kind == ChangeKind::Deleted);
+        let mut rules = IgnoreRules { snapshots: &*snapshots, files: before, read: HashMap::new() };
         changes.retain(|change| !(rules.ignore(&change.path) && is_by_product(agent, change)));
-        if changes.is_empty() || cannot_write(cx) || is_check(cx, &before)? {
-            return Ok(None);
-        }
-        Ok(Some(Self { snapshots, before, after, changes }))
+        let (before, after) = (before.clone(), after.clone());
+        Ok((!changes.is_empty()).then_some(Self { snapshots, before, after, changes, deleted }))
     }
 
     pub(crate) fn listed(&self) -> String {
@@ -71,15 +86,21 @@ fn is_by_product(agent: &Agent, Change { path, kind }: &Change) -> bool {
 }
 
 /// What changes while such a command runs is someone else's doing.
-fn cannot_write(cx: &ToolContext) -> bool {
-    let only_reads = |command: &Command| {
-        is_among(command.program(), ONLY_READ)
-            && command.redirections.iter().all(|it| it.mode == Mode::Read || it.path == "/dev/null")
-    };
-    analyse_if_it_names(cx, "").is_some_and(|line| {
-        !(line.is_guessed || line.is_cut_short || line.commands.is_empty())
-            && line.commands.iter().all(only_reads)
-    })
+pub(super) fn cannot_write(cx: &ToolContext) -> bool {
+    matches!(&cx.call.effect, Effect::Shell { command, .. } if only_reads(command))
+}
+
+pub(super) fn only_reads(line: &str) -> bool {
+    // Where it runs makes no difference to that.
+    let line =
+        shell::analyse(line, Start { folder: "/", home: None, root: "/", variable: &|_| None });
+    !(line.is_guessed || line.is_cut_short || line.commands.is_empty())
+        && line.commands.iter().all(is_reader)
+}
+
+pub(super) fn is_reader(command: &Command) -> bool {
+    is_among(command.program(), ONLY_READ)
+        && command.redirections.iter().all(|it| it.mode == Mode::Read || it.path == "/dev/null")
 }
 
 fn is_check(cx: &ToolContext, files: &Snapshot) -> Result<bool> {

@@ -62,7 +62,7 @@ pub(super) fn branch(folder: &Path) -> Option<String> {
 }
 
 /// What git prints, if it succeeds.
-pub(super) fn git(folder: &Path, arguments: &[&str]) -> Option<String> {
+pub(crate) fn git(folder: &Path, arguments: &[&str]) -> Option<String> {
     let output = config::git::command(folder).ok()?.args(arguments).output().ok()?;
     output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().into())
 }

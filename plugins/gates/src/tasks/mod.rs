@@ -3,9 +3,9 @@
 //! Tasks are kept in the home, where the model's commands cannot reach. Checks are run by whoever
 //! provides [`services::Checks`].
 
-mod baseline;
+pub(crate) mod baseline;
 mod board;
-mod drift;
+pub(crate) mod drift;
 pub(crate) mod evidence;
 pub(crate) mod guard;
 pub(crate) mod place;
