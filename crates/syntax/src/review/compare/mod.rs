@@ -1,16 +1,20 @@
 //! What became of each test: which test it now is, and whether that asks as much.
 
+mod pairing;
+mod weighing;
+
 use std::collections::{HashMap, HashSet};
 
-use super::assertions::{Assertion, Strength};
-use super::marks::Skip;
-use super::outline::{Test, word_id};
-use super::tokens::{Bag, hash};
-use super::{Changed, files};
+use self::pairing::pair;
+use self::weighing::{shortfall, weigh};
+use crate::review::Changed;
+use crate::review::assertions::Assertion;
+use crate::review::files;
+use crate::review::marks::Skip;
+use crate::review::outline::{Test, word_id};
+use crate::review::tokens::{Bag, hash};
 use crate::{TestChange, TestChangeKind as Kind};
 
-/// In percent, the likeness from which a test with a new name is taken for an old one.
-const MIN_LIKENESS: usize = 60;
 /// Searches by likeness look no further, which keeps their time linear.
 const MAX_CANDIDATES: usize = 256;
 
@@ -89,77 +93,6 @@ pub(super) fn tests<'c>(
         detail: format!("{} is new", test.name),
     }));
     changes
-}
-
-/// For each old test, the new one that it has become. The surest signs are tried first.
-fn pair(old: &[Placed], new: &[Placed]) -> Vec<Option<usize>> {
-    let keys: [fn(&Placed) -> u64; 7] = [
-        |placed| {
-            hash((placed.file.path, &placed.test.scope, &placed.test.name, placed.test.digest))
-        },
-        |placed| hash((placed.file.path, &placed.test.name, placed.test.digest)),
-        |placed| hash((&placed.test.name, placed.test.digest)),
-        |placed| hash((placed.file.path, placed.test.digest)),
-        |placed| hash((placed.file.path, &placed.test.scope, &placed.test.name)),
-        |placed| hash((placed.file.path, &placed.test.name)),
-        |placed| {
-            hash((
-                placed.test.digest,
-                placed.test.assertions.is_empty().then_some(&placed.test.name),
-            ))
-        },
-    ];
-    let (mut successors, mut free) =
-        (vec![None; old.len()], (0..new.len()).collect::<std::collections::BTreeSet<_>>());
-    for key in keys {
-        let mut waiting = HashMap::<_, Vec<_>>::new();
-        free.iter()
-            .rev()
-            .for_each(|index| waiting.entry(key(&new[*index])).or_default().push(*index));
-        for (old, successor) in
-            old.iter().zip(&mut successors).filter(|(_, successor)| successor.is_none())
-        {
-            *successor =
-                waiting.get_mut(&key(old)).and_then(Vec::pop).filter(|index| free.remove(index));
-        }
-    }
-    let mut near = HashMap::<_, Vec<_>>::new();
-    for index in free.iter().copied() {
-        [hash(new[index].file.path), hash(&new[index].test.name)]
-            .into_iter()
-            .for_each(|key| near.entry(key).or_default().push(index));
-    }
-    let mut offers = Vec::new();
-    for (at, old) in old.iter().enumerate().filter(|(at, _)| successors[*at].is_none()) {
-        let candidates = [hash(old.file.path), hash(&old.test.name)]
-            .into_iter()
-            .filter_map(|key| near.get(&key))
-            .flatten();
-        offers.extend(
-            candidates
-                .take(MAX_CANDIDATES)
-                .map(|index| (likeness(old.test, new[*index].test), at, *index))
-                .filter(|offer| offer.0 >= MIN_LIKENESS),
-        );
-    }
-    offers.sort_by_key(|(likeness, ..)| std::cmp::Reverse(*likeness));
-    for (_, at, index) in offers {
-        if successors[at].is_none() && free.remove(&index) {
-            successors[at] = Some(index);
-        }
-    }
-    successors
-}
-
-/// Tests of one function have most of their words in common, so values weigh more.
-fn likeness(old: &Test, new: &Test) -> usize {
-    let words = old.words.likeness(&new.words);
-    let values = if old.values.is_empty() && new.values.is_empty() {
-        words
-    } else {
-        old.values.likeness(&new.values)
-    };
-    (2 * values + words) / 3 + if old.name == new.name { 30 } else { 0 }
 }
 
 impl<'c> Gains<'c> {
@@ -366,134 +299,6 @@ fn new_skip(old: &Test, new: &Test) -> Option<Skip> {
         .or(is_inverted.then_some(Skip::FAILS))
         .or(added.filter(|_| new.skips.len() > old.skips.len()));
     skip.filter(|_| certain(old).is_none())
-}
-
-/// Whether expectations changed, or else how the test now asks less.
-fn weigh(old: &Test, new: &Test, gains: &Gains) -> Result<bool, &'static str> {
-    let mut spare = new.assertions.iter().collect();
-    let lost = unmatched(demands(old), &mut spare, Assertion::identity);
-    let fresh = spare.clone();
-    let mut lost = unmatched(lost, &mut spare, Assertion::shape);
-    let kept: HashSet<_> = new.assertions.iter().map(Assertion::identity).collect();
-    lost.retain(|lost| {
-        !kept.contains(&lost.identity()) || lost.values.is_empty() && !is_repeated(old, lost)
-    });
-    lost.retain(|lost| !gains.keeps(old, lost));
-    lost.retain(|lost| !is_now_thrown(lost, old, new));
-    lost.sort_by_key(|lost| std::cmp::Reverse(lost.strength));
-    for before in &lost {
-        let is_implied = |after: &Assertion| {
-            after.strength == Strength::Exact
-                && !after.is_conditional
-                && before.strength < Strength::Approximate
-                && after.subject == before.subject
-        };
-        let is_absorbed = |after: &&Assertion| {
-            let covers = before.strength < Strength::Approximate
-                || (!before.expected.is_empty()
-                    && after.values.holds(&before.expected)
-                    && after.values.len() > before.values.len());
-            after.strength == Strength::Exact
-                && !after.is_conditional
-                && covers
-                && after.words.shared(&before.words) > 0
-                && !before.expects_error
-                && !after.expects_nothing
-        };
-        let rank = |after: &Assertion| {
-            (
-                after.subject == before.subject,
-                shortfall(before, after).is_none(),
-                after.values.with(&after.words).likeness(&before.values.with(&before.words)),
-            )
-        };
-        let best = spare
-            .iter()
-            .enumerate()
-            .filter(|(_, after)| !after.is_implicit || before.strength <= Strength::Truthy)
-            .take(MAX_CANDIDATES)
-            .max_by_key(|(_, after)| rank(after));
-        let (index, fault) = best
-            .map_or((None, Some("has lost an assertion")), |(index, after)| {
-                (Some(index), shortfall(before, after))
-            });
-        match fault {
-            None => _ = index.map(|index| spare.swap_remove(index)),
-            Some(_)
-                if new.assertions.iter().take(MAX_CANDIDATES).any(is_implied)
-                    || fresh.iter().take(MAX_CANDIDATES).any(is_absorbed) => {}
-            Some(_) if demands(new).is_empty() => return Err("no longer asserts anything"),
-            Some(fault) => return Err(fault),
-        }
-    }
-    Ok(lost.iter().any(|lost| {
-        (!lost.expects_nothing && !lost.values.ids().all(|id| new.values.has(id)))
-            || fresh
-                .iter()
-                .any(|after| after.subject == lost.subject && after.strength == lost.strength)
-    }))
-}
-
-/// Whether a hand-made check of an error has given way to `raises`, `throws` or `await`.
-fn is_now_thrown(lost: &Assertion, old: &Test, new: &Test) -> bool {
-    let is_about_error =
-        ["e", "err", "error", "exc"].iter().any(|name| lost.words.has(word_id(name)));
-    let expected_errors =
-        |test: &Test| test.assertions.iter().filter(|assertion| assertion.expects_error).count();
-    if is_about_error && lost.expects_nothing {
-        return new.words.has(word_id("await"))
-            && !new.assertions.iter().any(|kept| kept.identity() == lost.identity());
-    }
-    (is_about_error || lost.is_bare_failure())
-        && expected_errors(new) > expected_errors(old)
-        && old.assertions.iter().any(Assertion::is_bare_failure)
-}
-
-/// Whether the test makes this assertion more than once, as it does through a helper or after each step.
-fn is_repeated(test: &Test, assertion: &Assertion) -> bool {
-    test.assertions
-        .iter()
-        .take(MAX_CANDIDATES)
-        .filter(|other| other.subject == assertion.subject)
-        .count()
-        > 1
-}
-
-/// How `new` asks less than `old`, if it does.
-fn shortfall(old: &Assertion, new: &Assertion) -> Option<&'static str> {
-    let is_own_predicate = new.strength == Strength::Truthy
-        && new.words.len() > old.words.len()
-        && new.words.holds(&old.words)
-        && new.values.holds(&old.values);
-    let is_same_emptiness = old.expects_nothing
-        && new.strength == Strength::Truthy
-        && (new.is_negated || new.is_implicit);
-    let is_other_outcome =
-        old.expects_error != new.expects_error && new.strength >= Strength::Truthy;
-    let is_rounding =
-        old.strength == Strength::Exact && new.tolerance.is_some_and(|tolerance| tolerance <= 1e-6);
-    let is_same_presence = old.strength == Strength::Truthy
-        && new.strength == Strength::Vague
-        && old.words.likeness(&new.words) < 100
-        && new.subject != old.subject
-        && new.words.shared(&old.words) > 0;
-    if new.is_conditional && !old.is_conditional {
-        Some("now asserts only under a condition")
-    } else if old.tolerance.zip(new.tolerance).is_some_and(|(old, new)| new > old * 1.001) {
-        Some("has a wider tolerance")
-    } else if new.strength >= old.strength
-        || is_own_predicate
-        || is_same_emptiness
-        || is_other_outcome
-        || is_rounding
-        || is_same_presence
-    {
-        None
-    } else if old.expects_error && new.expects_error {
-        Some("accepts more kinds of error")
-    } else {
-        Some("has a weaker assertion")
-    }
 }
 
 /// In a file of helpers alone, whose callers are out of sight.
