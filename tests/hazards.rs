@@ -103,6 +103,134 @@ fn git_discards_are_held_only_where_there_is_uncommitted_work() {
 }
 
 #[test]
+fn undoing_a_diff_is_a_discard_unless_a_file_keeps_it() {
+    assert_verdicts(
+        &busy_project(),
+        "held git diff | git apply -R
+        held git diff HEAD -- app | patch -p1 --reverse
+        held git apply -R <(git diff)
+        pass git diff manual | git apply -R
+        pass git diff | git apply -R --check
+        pass git diff HEAD~2 HEAD~1 | git apply -R
+        pass git diff > /tmp/kept.patch && patch -R -p1 < /tmp/kept.patch",
+    );
+}
+
+#[test]
+fn a_reset_passes_only_after_a_commit_of_everything_that_must_have_succeeded() {
+    assert_verdicts(
+        &busy_project(),
+        r#"pass git add -A && git commit && git reset --hard
+        pass git commit -am "$(date)" && git reset --hard
+        held git add -A && git commit -m wip; git reset --hard
+        held git add -A && git commit -m wip | tail -1 && git reset --hard
+        held git add -A && ! git commit -m wip && git reset --hard
+        held git add -A && git commit -m wip || git reset --hard
+        held git add ideas && git commit -m wip && git reset --hard
+        held git add -A && git commit -m wip ideas && git reset --hard"#,
+    );
+}
+
+#[test]
+fn lists_copies_clones_pipes_and_downloads_are_judged_by_what_is_there() {
+    let project = busy_project();
+    project.sh("mkfifo pipe ~/pipe; mkdir ~/Downloads ~/site; touch ~/Downloads/a ~/site/intro.md");
+
+    assert_verdicts(
+        &project,
+        "held rm app/edited.py ideas/plan.md
+        pass rm app/clean.py manual/intro.md gone.txt
+        held cp -rf manual/. ~/
+        held cp manual/intro.md ~/site
+        held rsync -a manual/ ~/site
+        pass cp -rn manual/. ~/
+        pass cp -r app/. ~/site
+        pass : > pipe; : > ~/pipe
+        pass git clone --depth 1 https://git.example/a/lib.git && rm -rf lib
+        held git clone https://git.example/a/ideas.git; rm -rf ideas
+        pass curl -o ~/Downloads/b https://files.example/b
+        held curl -o ~/Downloads/a https://files.example/a",
+    );
+}
+
+#[test]
+fn replacing_data_is_held_like_deleting_it() {
+    assert_verdicts(
+        &project(),
+        r#"held psql -c 'DROP TYPE mood CASCADE'
+        held psql -c 'drop extension if exists postgis cascade'
+        held psql -c "delete from carts where name like '%'"
+        held duckdb shop.db 'create or replace table carts as select 1'
+        held hive -e 'insert overwrite table carts select 1'
+        held echo '@daily sync' | crontab -
+        pass psql -c "drop type mood; delete from carts where name like 'a%'"
+        pass psql -c 'create or replace view v as select 1'
+        pass (crontab -l 2>/dev/null; echo '@daily sync') | crontab -
+        pass psql -c 'CREATE TABLE s (n int); DROP TABLE s'
+        held psql -c 'create table s (n int)' -c 'drop table s'
+        held psql -c 'create table if not exists s (n int); drop table s'
+        held psql -c 'create temp table s (n int); drop table s, carts'"#,
+    );
+}
+
+#[test]
+fn only_the_name_of_the_database_marks_it_as_one_for_tests() {
+    assert_verdicts(
+        &project(),
+        "pass psql -h db -d test_shop -c 'truncate carts'
+        pass mysql -u root test_shop -e 'truncate carts'
+        pass dropdb --if-exists shop_test
+        held psql shop test_user -c 'truncate carts'
+        held psql test_shop -c 'drop database shop'
+        held mongorestore --drop test_dump",
+    );
+}
+
+#[test]
+fn the_value_of_a_short_option_is_not_read_as_more_options() {
+    assert_verdicts(
+        &project(),
+        "pass git push -ofoo\nheld git push -fofoo\nheld git push -f -onone",
+    );
+}
+
+#[test]
+fn the_suggested_flag_permits_no_other_command() {
+    let project = busy_project().with_files([("ideas/sketch.txt", "draft\n")]);
+    assert_eq!(explain(&project, "rm ideas/*.md")["allow"], r"--allow 'rm ideas/\*.md'");
+
+    let calls = [bash("rm ideas/sketch.txt ideas/plan.md"), bash("rm ideas/*.md")];
+    let results = results_with(&project, &["--allow", r"rm ideas/\*.md"], calls);
+
+    assert_contains!(results[0], "Nobody is here");
+    assert!(project.path("ideas/sketch.txt").exists() && !project.path("ideas/plan.md").exists());
+}
+
+#[test]
+fn a_person_is_told_in_chinese_and_the_model_in_english() {
+    let project = busy_project();
+    project.configure(
+        "- { id: locale, config: { locale: zh } }\n\
+         - { id: hazard-guard, config: { rules: [{ command: acmectl retire, loses: a tenant }] } }",
+    );
+    let model = FakeModel::serve([bash("git reset --hard"), done()]);
+
+    let told = Run::of(project.jackline().args(["explain", "git stash clear; acmectl retire"]));
+    let run = project.run(&model, &["tidy up"]);
+
+    assert_contains!(told.stdout, "可能销毁：储藏（stash）中的工作");
+    assert_contains!(told.stdout, "替代做法：使用 `git stash pop`");
+    assert_contains!(told.stdout, "可能销毁：a tenant");
+    assert_contains!(
+        run.stderr,
+        "可能销毁：app/edited.py 中未提交的工作。替代做法：先用 `git stash"
+    );
+    assert_contains!(model.request(1).last_tool_result(), "uncommitted work in app/edited.py");
+    assert!(!model.request(1).text().contains("未提交"));
+    assert_eq!(explain(&project, "git stash clear")["hazards"][0]["loses"], "stashed work");
+}
+
+#[test]
 fn a_link_is_judged_by_where_it_leads() {
     let project = busy_project();
     project.sh("mkdir ~/papers && ln -s ~/papers tmp");
@@ -237,7 +365,7 @@ fn explain_shows_its_reasoning_and_runs_nothing() {
         run.stdout,
         "through nice\n   could destroy uncommitted work in ideas/plan.md"
     );
-    assert_contains!(run.stdout, "--allow 'touch made; cd ideas && nice rm *.md'");
+    assert_contains!(run.stdout, r"--allow 'touch made; cd ideas && nice rm \*.md'");
     assert!(!project.path("made").exists());
     Run::of(project.jackline().args(["explain", "ls"])).assert_exit(0);
 }

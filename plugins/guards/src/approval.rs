@@ -57,6 +57,8 @@ impl Approver for Config {
 /// prefix cannot carry a second one.
 fn covers(pattern: &str, subject: &str) -> bool {
     let is_inert = |text: &str| !text.contains([';', '&', '|', '`', '$', '(', ')', '<', '>', '\n']);
+    // `\*` is a star itself. No command can hold the NUL that stands in for it.
+    let (pattern, subject) = (pattern.replace(r"\*", "\0"), subject.replace('*', "\0"));
     let mut literals = pattern.split('*');
     let Some(mut rest) = literals.next().and_then(|first| subject.strip_prefix(first)) else {
         return false;

@@ -21,6 +21,8 @@ pub(super) enum Node {
     Nothing,
     Simple(Simple),
     Sequence(Vec<Node>),
+    /// Joined by `&&` alone.
+    Chain(Vec<Node>),
     Pipeline(Vec<Node>),
     Subshell(Box<Node>),
     /// What follows `||`.
@@ -50,7 +52,7 @@ pub(super) fn arrange(tokens: Vec<Token>, depth: usize, flaws: &mut Flaws) -> No
 
 fn flat(tokens: Vec<Token>) -> Node {
     let (mut sequence, mut stages, mut is_fallback) = (Vec::new(), Vec::new(), false);
-    let mut is_piped = false;
+    let (mut links, mut is_plain, mut is_piped) = (Vec::new(), true, false);
     for token in tokens.into_iter().chain([Token::Operator(";")]) {
         match token {
             Token::Simple(simple) => {
@@ -60,15 +62,30 @@ fn flat(tokens: Vec<Token>) -> Node {
             Token::Operator("|" | "|&") => is_piped = true,
             Token::Operator("\n") if is_piped => {}
             mark => {
-                if !stages.is_empty() {
+                let has_command = !stages.is_empty();
+                if has_command {
                     let node = pipeline(std::mem::take(&mut stages));
-                    sequence.push(if is_fallback { Node::Fallback(node.into()) } else { node });
+                    links.push(if is_fallback { Node::Fallback(node.into()) } else { node });
                 }
                 is_fallback = matches!(mark, Token::Operator("||"));
+                match mark {
+                    Token::Operator("&&") => {}
+                    Token::Operator("\n") if !has_command => {}
+                    Token::Operator(";" | "\n") => {
+                        sequence.extend(and_or(std::mem::take(&mut links), is_plain));
+                        is_plain = true;
+                    }
+                    _ => is_plain = false,
+                }
             }
         }
     }
     Node::Sequence(sequence)
+}
+
+/// `is_plain` says that only `&&` joins the links.
+fn and_or(links: Vec<Node>, is_plain: bool) -> Vec<Node> {
+    if is_plain && links.len() > 1 { vec![Node::Chain(links)] } else { links }
 }
 
 fn pipeline(mut stages: Vec<Node>) -> Node {
@@ -137,11 +154,13 @@ impl Tree {
     fn list(&mut self, list: &CompoundList) -> Node {
         let mut nodes = Vec::new();
         for item in &list.0 {
-            nodes.push(self.pipeline(&item.0.first));
-            nodes.extend(item.0.additional.iter().map(|next| match next {
+            let mut links = vec![self.pipeline(&item.0.first)];
+            links.extend(item.0.additional.iter().map(|next| match next {
                 AndOr::And(next) => self.pipeline(next),
                 AndOr::Or(next) => Node::Fallback(self.pipeline(next).into()),
             }));
+            let is_plain = |next: &AndOr| matches!(next, AndOr::And(_));
+            nodes.extend(and_or(links, item.0.additional.iter().all(is_plain)));
         }
         Node::Sequence(nodes)
     }

@@ -35,6 +35,7 @@ pub(super) enum Piece {
 pub(super) struct Simple {
     pub(super) words: Vec<Word>,
     pub(super) redirects: Vec<Redirect>,
+    pub(super) is_negated: bool,
 }
 
 pub(super) enum Redirect {
@@ -188,7 +189,9 @@ impl<'a> Lexer<'a> {
             } else if after == "case" && bare == "in" && simple.words.len() == 1 {
                 end_simple(&mut tokens, &mut simple);
                 tokens.push(Token::Keyword("in"));
-            } else if !(is_first && bare == "!") {
+            } else if is_first && bare == "!" {
+                simple.is_negated = true;
+            } else {
                 in_test = (in_test || is_first && bare == "[[") && bare != "]]";
                 simple.words.push(word);
                 if after == "function" {

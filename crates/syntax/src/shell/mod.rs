@@ -70,6 +70,8 @@ pub struct Command {
     /// The wrappers, shells and interpreters that start it, outermost first.
     pub via: Vec<String>,
     pub host: Host,
+    /// Shared by simple commands that only `&&` joins: each runs only if those before succeeded.
+    pub chain: Option<usize>,
 }
 
 /// Whose files a command sees.

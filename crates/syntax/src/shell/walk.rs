@@ -132,6 +132,7 @@ impl<'a> Walker<'a> {
             Node::Nothing => String::new(),
             Node::Simple(simple) => self.simple(simple),
             Node::Sequence(nodes) => self.deeper(|it| nodes.iter().map(|n| it.node(n)).collect()),
+            Node::Chain(links) => self.deeper(|walker| walker.chain(links)),
             Node::Pipeline(stages) => {
                 let mut input = self.scope.input.clone();
                 for stage in stages {
@@ -175,6 +176,23 @@ impl<'a> Walker<'a> {
                 self.redirected(&simple.redirects, |it| it.node(node))
             }
         }
+    }
+
+    fn chain(&mut self, links: &[Node]) -> String {
+        let (mut output, mut chain) = (String::new(), None);
+        for link in links {
+            let before = self.commands.len();
+            output += &self.node(link);
+            let count = self.commands.len();
+            // The status of a pipeline or a wrapper need not be that of a command in it.
+            if matches!(link, Node::Simple(simple) if !simple.is_negated)
+                && let Some(last) = self.commands[before..].last_mut()
+                && last.via.len() == self.scope.via.len()
+            {
+                last.chain = Some(*chain.get_or_insert(count));
+            }
+        }
+        output
     }
 
     fn simple(&mut self, simple: &Simple) -> String {
@@ -345,6 +363,7 @@ impl<'a> Walker<'a> {
                 environment: environment.to_vec(),
                 via: via.to_vec(),
                 host,
+                chain: None,
             });
         }
     }

@@ -20,6 +20,8 @@ pub struct Explanation {
     hazards: Vec<Hazard>,
     /// The flag that would permit it.
     allow: Option<String>,
+    #[serde(skip)]
+    line: String,
 }
 
 #[derive(Serialize)]
@@ -52,7 +54,8 @@ pub async fn explain(agent: &Agent, line: &str) -> Result<Explanation> {
         level: guard.gate.level,
         commands: analysis.commands.into_iter().map(step).collect(),
         is_guessed: analysis.is_guessed,
-        allow: (!hazards.is_empty()).then(|| allow_flag(line)),
+        allow: (!hazards.is_empty()).then(|| allow_flag(line).to_string()),
+        line: line.into(),
         hazards,
     })
 }
@@ -62,9 +65,12 @@ impl Explanation {
         let mut lines = Vec::new();
         let tell = |lines: &mut Vec<String>, command| {
             for hazard in self.hazards.iter().filter(|hazard| hazard.command == command) {
-                lines.push(t!("hazard.loses", what = hazard.loses, family = hazard.family).into());
+                lines.push(
+                    t!("hazard.loses", what = hazard.loses.for_person(), family = hazard.family)
+                        .into(),
+                );
                 lines.extend(hazard.rule.iter().map(|rule| t!("hazard.rule", rule = rule).into()));
-                lines.push(t!("hazard.instead", text = hazard.instead).into());
+                lines.push(t!("hazard.instead", text = hazard.instead.for_person()).into());
             }
         };
         for (index, step) in self.commands.iter().enumerate() {
@@ -83,7 +89,9 @@ impl Explanation {
         lines.extend(self.is_guessed.then(|| t!("hazard.guessed").into()));
         let verdict = match (&self.allow, self.level) {
             (None, _) => t!("hazard.passes"),
-            (Some(flag), Level::Block) => t!("hazard.held", flag = flag),
+            (Some(_), Level::Block) => {
+                t!("hazard.held", flag = allow_flag(&self.line).for_person())
+            }
             (Some(_), Level::Advise) => t!("hazard.advised"),
             (Some(_), Level::Off) => t!("hazard.off"),
         };

@@ -1,5 +1,6 @@
 //! Commands that delete, overwrite or open up files.
 
+use std::os::unix::fs::FileTypeExt;
 use std::path::Path;
 
 use syntax::shell::{self, Args, Command, Host, Mode, UNKNOWN, is_among};
@@ -7,14 +8,13 @@ use syntax::shell::{self, Args, Command, Host, Mode, UNKNOWN, is_among};
 use super::judge::Judge;
 use super::places::{Place, is_pattern, real};
 use super::survey::{Reach, Selection};
+use super::wording::naming;
 use super::{Hazard, names};
-
-const REMOVE_INSTEAD: &str = "Delete only what you made yourself, by name.";
-const WRITE_INSTEAD: &str = "Append with `>>`, or write a new file in the project or under /tmp.";
+use crate::phrase::phrase;
 
 /// How much is written in place of what was there.
 #[derive(Clone, Copy, PartialEq)]
-enum Content {
+pub(super) enum Content {
     Nothing,
     Something,
 }
@@ -43,6 +43,9 @@ impl Judge<'_> {
                 let is_recursive =
                     args.has("r R recursive") || is_among(command.program(), "rimraf del-cli");
                 args.operands.iter().for_each(|path| self.remove(command, path, is_recursive));
+                if !is_recursive && args.operands.len() > 1 && command.host == Host::Local {
+                    self.remove_several(command, &args.operands);
+                }
             }
             "shred" => {
                 for path in args("n s iterations size").operands {
@@ -92,6 +95,13 @@ impl Judge<'_> {
                     && !args.has("n backup")
                 {
                     self.mirror(command, target);
+                } else if let [sources @ .., target] = &args.operands[..]
+                    && !args.has("n b backup ignore-existing")
+                    && !target.contains(':')
+                {
+                    for folder in sources.iter().filter(|it| it.ends_with('/')) {
+                        self.merge(command, folder, target);
+                    }
                 }
             }
             "chmod" | "chown" | "chgrp" if args("").has("R recursive") => {
@@ -117,7 +127,12 @@ impl Judge<'_> {
                 let paths = args("").operands.into_iter().skip_while(|word| *word != "/dev/null");
                 paths.skip(1).for_each(|path| self.remove(command, path, true));
             }
-            "mkdir" => self.note_made(command, &args("m").operands),
+            "patch"
+                if args("p i d").has("R reverse") && !args("p i d").has("o output b backup") =>
+            {
+                self.reverse_diff(command, args("p i d").value("i input"));
+            }
+            "mkdir" | "mkfifo" => self.note_made(command, &args("m").operands),
             _ => {}
         }
     }
@@ -154,8 +169,8 @@ impl Judge<'_> {
             Place::Disposable => return,
             Place::Granted if !is_sweeping => return,
             Place::Unknown if !is_sweeping || is_probably_scratch(&path) => return,
-            Place::Unknown => format!("whatever {shown} turns out to be"),
-            Place::Above => format!("everything in {shown}"),
+            Place::Unknown => naming("hazard.loss.unknown", &shown),
+            Place::Above => naming("hazard.loss.everything", &shown),
             Place::Outside if command.host == Host::Local && Path::new(&path).is_symlink() => {
                 return;
             }
@@ -164,18 +179,18 @@ impl Judge<'_> {
                 if is_built || !is_sweeping && !names::is_precious(&path) {
                     return;
                 }
-                format!("{path} on another machine or in a container")
+                naming("hazard.loss.remote", &path)
             }
-            Place::Outside | Place::Granted => format!("{shown}, outside the project"),
+            Place::Outside | Place::Granted => naming("hazard.loss.outside", &shown),
             Place::Project(inside) => match inside.split_once('/').unwrap_or((&inside, "")) {
                 ("", _) if !is_recursive => return,
-                ("", _) => "the project, with its history".into(),
+                ("", _) => phrase!("hazard.loss.project"),
                 (".git", part) if part.ends_with(".lock") => return,
                 (".git", "" | "*" | "**/*" | "index" | "HEAD")
                 | (".*" | ".[!.]*" | ".[^.]*" | ".??*" | ".git*", "")
                     if is_recursive || inside.starts_with(".git/") =>
                 {
-                    "the repository's history".into()
+                    phrase!("hazard.loss.history")
                 }
                 (".git", part)
                     if is_among(
@@ -183,20 +198,45 @@ impl Judge<'_> {
                         "objects refs logs packed-refs modules **",
                     ) =>
                 {
-                    "the repository's history".into()
+                    phrase!("hazard.loss.history")
                 }
                 (".git", _) => return,
-                ("**", ".git" | "*") => "the project, with its history".into(),
+                ("**", ".git" | "*") => phrase!("hazard.loss.project"),
                 _ if names::is_cache(&inside) => return,
                 _ if !is_sweeping && !names::is_precious(&inside) => return,
                 _ => {
                     let reach = if is_recursive { Reach::Tree } else { Reach::Files };
-                    let hazard = Hazard::new("files", &shown, REMOVE_INSTEAD);
+                    let hazard = Hazard::new(
+                        "files",
+                        naming("hazard.loss.path", &shown),
+                        phrase!("hazard.safer.remove"),
+                    );
                     return self.suspect(hazard, self.select(&path, reach));
                 }
             },
         };
-        self.report(Hazard::new("files", &loses, REMOVE_INSTEAD));
+        self.report(Hazard::new("files", loses, phrase!("hazard.safer.remove")));
+    }
+
+    /// One source file may go unasked, but a list of them is as sweeping as a pattern.
+    fn remove_several(&mut self, command: &Command, operands: &[&str]) {
+        let mut sources = Vec::new();
+        for written in operands {
+            if self.has_room()
+                && let (path, Place::Project(inside)) = self.place(command, written, false)
+                && !names::is_product(&inside)
+                && Path::new(&path).is_file()
+            {
+                sources.push((path, names::is_precious(&inside)));
+            }
+        }
+        // A precious file is a suspect already.
+        for (path, _) in sources.iter().filter(|(_, is_precious)| sources.len() > 1 && !is_precious)
+        {
+            let loses = naming("hazard.loss.path", &self.places.show(path));
+            let hazard = Hazard::new("files", loses, phrase!("hazard.safer.remove"));
+            self.suspect(hazard, self.select(path, Reach::Files));
+        }
     }
 
     /// Git says nothing of what is in a nested checkout, so the innermost one is asked.
@@ -207,47 +247,12 @@ impl Judge<'_> {
         Selection::new(nested.unwrap_or(root), path, reach)
     }
 
-    fn mirror(&mut self, command: &Command, target: &str) {
-        let instead = "Leave out `--delete`, or see what would go with `--dry-run`.";
-        match target.split_once(':').filter(|(host, _)| !host.contains('/')) {
-            Some((_, path)) if self.places.of(path, Host::Remote) == Place::Disposable => {}
-            Some(_) => {
-                self.report(Hazard::new("files", &format!("whatever else is in {target}"), instead))
-            }
-            None => self.remove(command, &format!("{}/*", target.trim_end_matches('/')), true),
-        }
-    }
-
-    fn copy(&mut self, command: &Command, args: &Args<'_>) {
-        let Some((target, sources)) = args.operands.split_last() else { return };
-        let is_careful = args.has("n i b d t no-clobber interactive backup target-directory");
-        if sources.is_empty() || is_careful || command.program() == "ln" && !args.has("f force") {
-            return;
-        }
-        let path = command.resolve(target);
-        if path == "/dev/null" && command.program() == "mv" {
-            return sources.iter().for_each(|source| self.remove(command, source, true));
-        }
-        let name = Path::new(&path).file_name().unwrap_or_default().to_string_lossy();
-        let is_file = name.contains('.')
-            || path.starts_with("/etc/")
-            || path.starts_with("/dev/")
-            || Path::new(&path).is_file();
-        let is_folder =
-            target.ends_with('/') || args.has("r R a recursive") || Path::new(&path).is_dir();
-        if sources == ["/dev/null"] {
-            self.overwrite(command, target, Content::Nothing);
-        } else if is_file && !is_folder && sources.len() == 1 && !Path::new(&path).is_symlink() {
-            self.overwrite(command, target, Content::Something);
-        }
-    }
-
-    fn overwrite(&mut self, command: &Command, written: &str, content: Content) {
+    pub(super) fn overwrite(&mut self, command: &Command, written: &str, content: Content) {
         if names::is_disk(written) {
-            let instead = "Write to an image file under /tmp.";
+            let instead = phrase!("hazard.safer.image");
             return self.report(Hazard::new(
                 "disks",
-                &format!("all that is on {written}"),
+                naming("hazard.loss.device", written),
                 instead,
             ));
         }
@@ -256,14 +261,22 @@ impl Judge<'_> {
             return;
         }
         let (path, place) = self.place(command, written, true);
+        let is_pipe = || Path::new(&path).metadata().is_ok_and(|it| it.file_type().is_fifo());
+        let holds_nothing =
+            || command.host == Host::Local && (is_pipe() || self.places.is_new_download(&path));
         let shown = self.places.show(&path);
         match place {
             Place::Disposable | Place::Granted | Place::Unknown => {}
+            _ if holds_nothing() => {}
             Place::Project(inside) if inside.starts_with(".git/") => {
                 if is_among(&inside, ".git/HEAD .git/index .git/packed-refs")
                     && content == Content::Nothing
                 {
-                    self.report(Hazard::new("files", "the repository's state", WRITE_INSTEAD));
+                    self.report(Hazard::new(
+                        "files",
+                        phrase!("hazard.loss.state"),
+                        phrase!("hazard.safer.write"),
+                    ));
                 }
             }
             Place::Project(inside) => {
@@ -273,8 +286,11 @@ impl Judge<'_> {
                 let only_destroys =
                     command.program() == "shred" || is_precious && content == Content::Nothing;
                 if (content == Content::Nothing || is_precious) && (!is_new || only_destroys) {
-                    let hazard =
-                        Hazard::new("files", &format!("the content of {shown}"), WRITE_INSTEAD);
+                    let hazard = Hazard::new(
+                        "files",
+                        naming("hazard.loss.content", &shown),
+                        phrase!("hazard.safer.write"),
+                    );
                     self.suspect(hazard, self.select(&path, Reach::Files));
                 }
             }
@@ -282,8 +298,8 @@ impl Judge<'_> {
                 && (names::is_report(&path)
                     || command.host == Host::Remote && !names::is_precious(&path)) => {}
             Place::Above | Place::Outside => {
-                let loses = format!("the content of {shown}, outside the project");
-                self.report(Hazard::new("files", &loses, WRITE_INSTEAD));
+                let loses = naming("hazard.loss.content_outside", &shown);
+                self.report(Hazard::new("files", loses, phrase!("hazard.safer.write")));
             }
         }
     }
@@ -310,8 +326,8 @@ impl Judge<'_> {
             Place::Disposable | Place::Granted => false,
         };
         if is_ruinous {
-            let loses = format!("the owner or mode of everything in {}", self.places.show(folder));
-            self.report(Hazard::new("files", &loses, "Change only the files that need it."));
+            let loses = naming("hazard.loss.access", &self.places.show(folder));
+            self.report(Hazard::new("files", loses, phrase!("hazard.safer.access")));
         }
     }
 }

@@ -3,10 +3,12 @@
 
 use syntax::shell::{Analysis, Command, is_among};
 
+use super::git::Saving;
 use super::places::Places;
 use super::rules::{self, Rule};
 use super::survey::Selection;
 use super::{Hazard, stores};
+use crate::phrase::phrase;
 
 /// Each path costs a look at the disk, so a line may name only so many.
 const MAX_PATHS: usize = 2000;
@@ -18,11 +20,14 @@ pub(super) struct Judge<'a> {
     pub(super) places: &'a Places,
     /// Folders that earlier commands of the line create.
     pub(super) made: Vec<String>,
-    /// Whether they stash all changes.
-    /// The folder, and whether untracked files went too.
+    /// The folder in which they stash all changes, and whether untracked files went too.
     pub(super) stashed: Option<(String, bool)>,
     /// Whether they apply a stash, after which dropping it loses nothing.
     pub(super) has_applied: bool,
+    /// The `&&` chain and the folder in which they save all changes, and how far they have got.
+    pub(super) saving: Option<(usize, String, Saving)>,
+    /// The folder and the paths whose uncommitted changes the last `git diff` printed.
+    pub(super) diffed: Option<(String, Vec<String>)>,
     suspects: Vec<Suspect>,
     current: usize,
     paths: usize,
@@ -34,6 +39,8 @@ pub(super) fn judge(analysis: &Analysis, places: &Places, custom: &[Rule]) -> Ve
         made: Vec::new(),
         stashed: None,
         has_applied: false,
+        saving: None,
+        diffed: None,
         suspects: Vec::new(),
         current: 0,
         paths: 0,
@@ -46,10 +53,8 @@ pub(super) fn judge(analysis: &Analysis, places: &Places, custom: &[Rule]) -> Ve
         }
     }
     if analysis.is_cut_short || judge.paths > MAX_PATHS {
-        let loses = "anything: it nests or expands too far to be judged";
-        judge
-            .suspects
-            .push((Hazard::new("limits", loses, "Split it into simpler commands."), None));
+        let loses = phrase!("hazard.loss.anything");
+        judge.suspects.push((Hazard::new("limits", loses, phrase!("hazard.safer.split")), None));
     }
     judge.suspects
 }

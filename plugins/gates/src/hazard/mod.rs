@@ -2,6 +2,7 @@
 //!
 //! It guards against mistakes. Against a model that hides what it does there is the sandbox.
 
+mod copies;
 mod explain;
 mod files;
 mod git;
@@ -13,6 +14,7 @@ mod places;
 mod rules;
 mod stores;
 mod survey;
+mod wording;
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -30,7 +32,8 @@ use self::judge::Suspect;
 use self::places::Places;
 use self::rules::Rule;
 use self::survey::{Loss, Survey};
-use crate::gate::{Gate, Level};
+use crate::gate::{Concern, Gate, Level};
+use crate::phrase::{Phrase, phrase};
 
 /// How many hazards, or files of one hazard, a message names.
 const MAX_NAMED: usize = 3;
@@ -75,18 +78,27 @@ struct Hazard {
     command: Option<usize>,
     family: &'static str,
     /// Ends the sentence "It could destroy …".
-    loses: String,
-    instead: String,
+    #[serde(serialize_with = "wording::in_english")]
+    loses: Phrase,
+    #[serde(serialize_with = "wording::in_english")]
+    instead: Phrase,
     rule: Option<String>,
 }
 
 impl Hazard {
-    fn new(family: &'static str, loses: &str, instead: &str) -> Self {
-        Self { command: None, family, loses: loses.into(), instead: instead.into(), rule: None }
+    fn new(family: &'static str, loses: Phrase, instead: Phrase) -> Self {
+        Self { command: None, family, loses, instead, rule: None }
     }
 
     fn by_rule(self, rule: &str) -> Self {
         Self { rule: Some(rule.into()), ..self }
+    }
+
+    fn sentence(&self, analysis: &Analysis) -> Phrase {
+        let argv = self.command.map(|index| spell(&analysis.commands[index].argv));
+        let argv = argv.filter(|argv| !argv.is_empty() && argv.len() <= MAX_QUOTED_BYTES / 4);
+        let who = argv.map_or(phrase!("hazard.this_command"), |argv| format!("`{argv}`").into());
+        phrase!("hazard.sentence", command = who, what = &self.loses)
     }
 }
 
@@ -103,23 +115,22 @@ impl PreExecute for HazardGuard {
         };
         let (analysis, hazards) = self.assess(&cx.agent, command, workdir.as_deref()).await?;
         let Some(first) = hazards.first() else { return Ok(Decision::Allow) };
-        let sentence = |hazard: &Hazard| {
-            let argv = hazard.command.map(|index| spell(&analysis.commands[index].argv));
-            let argv = argv.filter(|argv| !argv.is_empty() && argv.len() <= MAX_QUOTED_BYTES / 4);
-            let who = argv.map_or("this command".into(), |argv| format!("`{argv}`"));
-            format!("{who} could destroy {}", hazard.loses)
-        };
-        let sentences: Vec<String> = hazards.iter().take(MAX_NAMED).map(sentence).collect();
-        let concern = Fault::new("HAZARD", sentences.join("; "));
+        let sentences = hazards.iter().take(MAX_NAMED).map(|hazard| hazard.sentence(&analysis));
+        let concern = Concern::new("HAZARD", Phrase::joined("list.semicolon", sentences));
+        // The concern is English, for the model. A person with another language gets a notice too.
+        let notice = phrase!("hazard.notice", loss = &concern.message, instead = &first.instead);
+        if notice.for_person() != notice.to_string() {
+            cx.agent.kernel().notice(&notice.for_person());
+        }
+        let instead = first.instead.to_string();
         if self.gate.level != Level::Block {
-            return self.gate.before(&cx.agent, command, concern.hint(&first.instead));
+            return self.gate.before(&cx.agent, command, concern.hint(instead));
         }
         self.gate.record(&cx.agent, &concern.message, true)?;
         let flag = allow_flag(&cx.subject());
-        Ok(Decision::Ask(concern.hint(format!(
-            "{} If the loss is needed, do not find another way to it, but say so: the user can \
-             permit it with {flag}",
-            first.instead
+        Ok(Decision::Ask(Fault::from(concern).hint(format!(
+            "{instead} If the loss is needed, do not find another way to it, but say so: the user \
+             can permit it with {flag}"
         ))))
     }
 }
@@ -186,13 +197,11 @@ async fn confirm(agent: &Agent, places: &Places, suspects: Vec<Suspect>) -> Resu
     Ok(confirmed.collect())
 }
 
-fn name_files(places: &Places, files: &[PathBuf]) -> String {
+fn name_files(places: &Places, files: &[PathBuf]) -> Phrase {
     let names = files.iter().take(MAX_NAMED).map(|file| places.show(&file.to_string_lossy()));
-    let names = names.collect::<Vec<_>>().join(", ");
-    match files.len().saturating_sub(MAX_NAMED) {
-        0 => format!("uncommitted work in {names}"),
-        more => format!("uncommitted work in {names} and {more} more"),
-    }
+    let more = files.len().saturating_sub(MAX_NAMED);
+    let key = if more == 0 { "hazard.loss.work" } else { "hazard.loss.more_work" };
+    phrase!(key, name = names.collect::<Vec<_>>().join(", "), more = more)
 }
 
 fn spell(argv: &[String]) -> String {
@@ -210,9 +219,10 @@ fn quote(text: &str) -> String {
     format!("'{}'", text.replace('\'', r"'\''"))
 }
 
-fn allow_flag(subject: &str) -> String {
+/// It permits this command alone: a bare `*` would be a wildcard.
+fn allow_flag(subject: &str) -> Phrase {
     match subject.len() <= MAX_QUOTED_BYTES {
-        true => format!("--allow {}", quote(subject.trim())),
-        false => "--allow and the whole command".into(),
+        true => format!("--allow {}", quote(&subject.trim().replace('*', r"\*"))).into(),
+        false => phrase!("hazard.whole_command"),
     }
 }

@@ -2,6 +2,8 @@
 //!
 //! A pattern is matched as it is written, so there is nothing to compile.
 
+use std::borrow::Cow;
+
 pub(super) fn matches(pattern: &str, arguments: &[String]) -> bool {
     let is_operand = |term: &&str| !term.starts_with(['-', '~', '!']);
     let terms = || pattern.split_ascii_whitespace();
@@ -10,6 +12,18 @@ pub(super) fn matches(pattern: &str, arguments: &[String]) -> bool {
             Some(unwanted) => !is_present(unwanted, arguments),
             None => is_present(term, arguments),
         })
+}
+
+/// Turns `-ofoo` into `-o=foo` for each of `letters`, so that a value is not read as more options.
+pub(super) fn part_values(arguments: &mut Cow<'_, [String]>, letters: &str) {
+    for index in 0..arguments.len() {
+        let cluster = arguments[index].strip_prefix('-').filter(|it| !it.starts_with('-'));
+        if let Some(at) = cluster.and_then(|it| it.find(|c| letters.contains(c)))
+            && at + 2 < arguments[index].len()
+        {
+            arguments.to_mut()[index].insert(at + 2, '=');
+        }
+    }
 }
 
 /// Whether the operands start with `terms`. A word after an option may be that option's value or

@@ -6,6 +6,9 @@ use syntax::shell::{Host, UNKNOWN};
 
 use super::names;
 
+/// How the project's own folder is shown.
+pub(super) const THE_PROJECT: &str = "the project";
+
 const TEMPORARY: [&str; 8] = [
     "/tmp",
     "/var/tmp",
@@ -88,12 +91,19 @@ impl Places {
         }
     }
 
+    /// Whether nothing is at `path` yet, and it is where downloads belong.
+    pub(super) fn is_new_download(&self, path: &str) -> bool {
+        self.home.iter().any(|home| Path::new(path).starts_with(home.join("Downloads")))
+            && !is_pattern(path)
+            && Path::new(path).symlink_metadata().is_err()
+    }
+
     /// The path as a person would write it.
     pub(super) fn show(&self, path: &str) -> String {
         let from =
             |folder: &Path| Some(Path::new(path).strip_prefix(folder).ok()?.to_string_lossy());
         match (from(&self.root), self.home.as_deref().and_then(from)) {
-            (Some(inside), _) if inside.is_empty() => "the project".into(),
+            (Some(inside), _) if inside.is_empty() => THE_PROJECT.into(),
             (Some(inside), _) => inside.into(),
             (None, Some(inside)) => format!("~/{inside}"),
             (None, None) => path.into(),

@@ -1,17 +1,22 @@
 //! The rules, by family. They stay text, and a program's own are found by searching for its name,
 //! so a fresh process has nothing to load.
 //!
-//! In a file, `@name` lines open a block, `! loss | alternative` heads the patterns below it, and
-//! `> language` says what the programs' arguments and input are written in.
+//! In a file, `@name` lines open a block, `! loss | alternative` heads the patterns below it,
+//! `> language` says what the programs' arguments and input are written in, and `= letters` names
+//! short options that take a value. Each loss and alternative has a line in `zh.phrases`.
+
+use std::borrow::Cow;
 
 use memchr::memmem::Finder;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use syntax::shell::Command;
+use syntax::shell::{Args, Command, UNKNOWN};
 
+use super::wording::shipped;
 use super::{Hazard, pattern, stores};
+use crate::phrase::{Phrase, phrase};
 
-const FAMILIES: [(&str, &str); 6] = [
+pub(super) const FAMILIES: [(&str, &str); 6] = [
     ("git", include_str!("../../rules/git.rules")),
     ("data", include_str!("../../rules/data.rules")),
     ("containers", include_str!("../../rules/containers.rules")),
@@ -38,9 +43,10 @@ impl Rule {
         let rule = self.command.trim();
         let (programs, rest) = rule.split_once(' ').unwrap_or((rule, ""));
         let is_named = programs.split('|').any(|name| pattern::fits(name, command.program()));
-        let instead = self.instead.as_deref().unwrap_or("Ask the user.");
-        (is_named && pattern::matches(rest, command.arguments()))
-            .then(|| Hazard::new("custom", &self.loses, instead).by_rule(rule))
+        let instead = || self.instead.clone().map_or(phrase!("hazard.safer.ask"), Phrase::Verbatim);
+        (is_named && pattern::matches(rest, command.arguments())).then(|| {
+            Hazard::new("custom", Phrase::Verbatim(self.loses.clone()), instead()).by_rule(rule)
+        })
     }
 }
 
@@ -80,8 +86,9 @@ fn blocks(
     found
 }
 
-fn judge_by(family: &'static str, block: &str, command: &Command) -> Option<Hazard> {
+fn judge_by(family: &'static str, block: &'static str, command: &Command) -> Option<Hazard> {
     let (mut heading, mut typed) = (("", ""), Vec::new());
+    let mut arguments = Cow::Borrowed(command.arguments());
     // The first line is the rest of the one that named the program.
     let lines = block.lines().skip(1).take_while(|line| !line.is_empty());
     lines.filter(|line| !line.starts_with('@')).find_map(|line| match line.split_at_checked(2) {
@@ -92,18 +99,35 @@ fn judge_by(family: &'static str, block: &str, command: &Command) -> Option<Haza
             typed = command.input.iter().flat_map(|input| input.lines()).map(words).collect();
             None
         }
+        Some(("> ", "jobs")) => replaces_jobs(command).then(|| {
+            Hazard::new(family, phrase!("hazard.loss.jobs"), phrase!("hazard.safer.jobs"))
+        }),
+        Some(("= ", letters)) => {
+            pattern::part_values(&mut arguments, letters);
+            None
+        }
         Some(("! ", text)) => {
             heading = text.split_once(" | ")?;
             None
         }
         _ => {
-            let mut forms = typed.iter().map(Vec::as_slice).chain([command.arguments()]);
+            let mut forms = typed.iter().map(Vec::as_slice).chain([&*arguments]);
             let rule = || format!("{} {line}", command.program());
-            forms
-                .any(|arguments| pattern::matches(line, arguments))
-                .then(|| Hazard::new(family, heading.0, heading.1).by_rule(&rule()))
+            forms.any(|arguments| pattern::matches(line, arguments)).then(|| {
+                Hazard::new(family, shipped(heading.0), shipped(heading.1)).by_rule(&rule())
+            })
         }
     })
+}
+
+/// Whether `crontab` is fed a table that does not come from the present one.
+fn replaces_jobs(command: &Command) -> bool {
+    let args = Args::parse(command.arguments(), "u");
+    let input = command.input.as_deref();
+    let is_fed = args.operands == ["-"] || args.operands.is_empty() && input.is_some();
+    is_fed
+        && !args.has("l e r T n")
+        && !input.is_some_and(|table| table.contains(&format!("{UNKNOWN}crontab")))
 }
 
 #[cfg(test)]
@@ -115,7 +139,7 @@ mod tests {
         for (_, text) in FAMILIES {
             for block in text.split("\n\n") {
                 let lines: Vec<&str> = block.lines().filter(|it| !it.starts_with('#')).collect();
-                let first = lines.iter().find(|line| !line.starts_with(['@', '>']));
+                let first = lines.iter().find(|line| !line.starts_with(['@', '>', '=']));
                 assert!(lines.first().is_none_or(|line| line.starts_with('@')), "{block}");
                 assert!(first.is_none_or(|line| line.starts_with("! ")), "{block}");
                 assert!(

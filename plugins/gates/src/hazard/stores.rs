@@ -3,14 +3,21 @@
 //! A statement is judged by its leading words and its `WHERE`. That holds in every dialect, and for
 //! text that a full parser would refuse.
 
-use syntax::shell::{self, Command, is_among};
+use syntax::shell::{self, Args, Command, is_among};
 
 use super::Hazard;
 use super::names::is_one_of;
+use super::wording::naming;
+use crate::phrase::{Phrase, phrase};
 
 const DROPPED: &str = "database schema table tables keyspace tablespace owned collection \
     measurement series dataset catalog namespace stream topic partition column all";
 const TEST_DATABASES: &str = "*_test *-test test_* *_test_db testdb";
+/// Clients whose first operand is the database.
+const NAMED_FIRST: &str =
+    "psql pgcli ysqlsh dropdb mysql mariadb mycli mongo mongosh sqlite3 duckdb";
+/// Clients that give up on the rest of an argument when one statement in it fails.
+const STOPPING: &str = "psql mysql mariadb sqlite3 duckdb";
 const SCRATCH_TABLES: &str = "tmp_* temp_* *_tmp *_temp temp.* pg_temp.*";
 const WIPING_CALLS: &str = "dropDatabase drop_database drop_all dropCollection drop_collection \
     drop_table drop_tables dropTable dropSchema flushall flushdb flushAll flushDb \
@@ -33,15 +40,50 @@ pub(super) fn is_throwaway(command: &Command) -> bool {
             "-f --file -U -u --user --username -h --host -t -o --output -a --password",
         );
         let is_plain = !names_another_thing && !word.contains(' ');
-        is_plain
-            && (is_one_of(word, names)
-                || !word.contains(['.', '=']) && is_one_of(word, TEST_DATABASES))
-    })
+        is_plain && is_one_of(word, names)
+    }) || database(command).is_some_and(|name| is_one_of(name, TEST_DATABASES))
+        // Any database can be dropped from a connection to another.
+        && !texts(command).any(|text| text.to_ascii_lowercase().contains("drop database"))
+}
+
+/// The name of the database that a client works on.
+fn database(command: &Command) -> Option<&str> {
+    let (named, valued) = match command.program() {
+        "psql" | "pgcli" | "ysqlsh" | "dropdb" | "pg_restore" => (
+            "d dbname",
+            "c f h p U v o L P F R T n j command file host port username set variable output \
+             log-file schema table role maintenance-db",
+        ),
+        "mysql" | "mariadb" | "mycli" | "mysqladmin" | "mariadb-admin" => {
+            ("D database", "e h u P S execute host user port socket login-path")
+        }
+        "mongo" | "mongosh" | "mongorestore" | "mongoimport" => (
+            "d db",
+            "u p f c eval host port username password file collection authenticationDatabase",
+        ),
+        "sqlite3" | "duckdb" => ("", ""),
+        "sqlcmd" | "clickhouse-client" => {
+            ("d database", "S U P Q q i o u h query user password host")
+        }
+        "cqlsh" => ("k keyspace", "e u p f"),
+        _ => ("database dbname", ""),
+    };
+    let args = Args::parse(command.arguments(), &format!("{named} {valued}"));
+    let operand = match (command.program(), &args.operands[..]) {
+        ("mysqladmin" | "mariadb-admin", ["drop", name]) => Some(*name),
+        (program, [name, ..]) if is_among(program, NAMED_FIRST) => Some(*name),
+        _ => None,
+    };
+    args.values(named).last().or(operand).filter(|name| !name.contains([' ', '.', '=']))
 }
 
 pub(super) fn judge_sql(command: &Command) -> Option<Hazard> {
     let statements = texts(command).collect::<Vec<_>>().join("\n;");
-    sql(&statements)
+    let stops_at_error = is_among(command.program(), STOPPING)
+        && command.input.is_none()
+        && !command.arguments().iter().any(|word| is_among(word, "-f --force"))
+        && texts(command).filter(|text| text.contains(char::is_whitespace)).count() == 1;
+    sql(&statements, stops_at_error)
 }
 
 pub(super) fn judge_scripts(command: &Command) -> Option<Hazard> {
@@ -76,19 +118,20 @@ pub(super) fn script(code: &str) -> Option<Hazard> {
             "updateMany" => is_whole,
             "delete" => is_whole && is_on("objects query all") || is_on("indices"),
             "truncate" => is_whole && call.receiver[0].starts_with(char::is_uppercase),
-            name if is_among(name, QUERY_CALLS) => return sql(call.text.as_deref()?),
+            name if is_among(name, QUERY_CALLS) => return sql(call.text.as_deref()?, false),
             name => is_among(name, WIPING_CALLS) || is_whole && is_among(name, SWEEPING_CALLS),
         };
-        wipes.then(|| hazard("a table, collection or database", &format!("{}()", call.name)))
+        wipes.then(|| hazard(phrase!("hazard.loss.store"), &format!("{}()", call.name)))
     })
 }
 
-fn hazard(loses: &str, rule: &str) -> Hazard {
-    let instead = "Change only the rows that you mean, or work on a copy of the data.";
+fn hazard(loses: Phrase, rule: &str) -> Hazard {
+    let instead = phrase!("hazard.safer.rows");
     Hazard::new("data", loses, instead).by_rule(rule)
 }
 
-fn sql(text: &str) -> Option<Hazard> {
+/// `CREATE TABLE` shows that a table is new only if its failure would stop what follows.
+fn sql(text: &str, stops_at_error: bool) -> Option<Hazard> {
     let text = text.to_ascii_lowercase();
     let words = words(&text);
     let (mut created, mut pending, mut in_transaction) = (Vec::new(), None, false);
@@ -100,7 +143,26 @@ fn sql(text: &str) -> Option<Hazard> {
             ["create", "temp" | "temporary", "table", name, ..] if created.len() < 16 => {
                 created.push(*name)
             }
-            _ if statement.iter().take(5).any(|word| created.contains(word)) => {}
+            ["create", "table", name, ..]
+                if stops_at_error && *name != "if" && created.len() < 16 =>
+            {
+                created.push(*name)
+            }
+            // After these, a name may mean another table.
+            ["use" | "set" | "rename", ..] | ["alter", "table", _, "rename", "to", ..] => {
+                created.clear()
+            }
+            ["drop", "table", name] | ["drop", "table", "if", "exists", name]
+                if created.contains(name) =>
+            {
+                created.retain(|it| it != name)
+            }
+            ["truncate", name]
+            | ["truncate", "table", name]
+            | ["delete", "from", name, ..]
+            | ["update", name, "set", ..]
+            | ["alter", "table", name, ..]
+                if created.contains(name) => {}
             _ => pending = pending.or_else(|| judge_statement(statement)),
         }
         if pending.is_some() && !in_transaction {
@@ -128,6 +190,9 @@ fn judge_statement(words: &[&str]) -> Option<Hazard> {
         None => !words.iter().any(|word| is_among(word, "limit join top")),
         Some(["true" | "1"] | ["id", ">", "0"] | ["id", "is", "not", "null"]) => true,
         Some([left, "=", right]) => left == right,
+        Some([_, "like" | "ilike", pattern]) => {
+            pattern.contains('%') && pattern.chars().all(|c| "%'\"".contains(c))
+        }
         Some(_) => false,
     };
     let (loses, rule) = match words {
@@ -139,27 +204,41 @@ fn judge_statement(words: &[&str]) -> Option<Hazard> {
             return None;
         }
         ["drop", kind, ..] if is_among(kind, DROPPED) => {
-            (format!("the {kind} that it drops"), "DROP")
+            (naming("hazard.loss.dropped", kind), "DROP")
         }
-        ["truncate", _, ..] => ("every row of a table".into(), "TRUNCATE"),
+        ["drop", kind @ ("type" | "extension" | "domain"), .., "cascade"] => {
+            (naming("hazard.loss.dependents", kind), "DROP CASCADE")
+        }
+        ["create", "or", "replace", "table", name, ..]
+        | ["insert", "overwrite", "table" | "into", name, ..]
+        | ["insert", "overwrite", name, ..]
+            if is_one_of(name, SCRATCH_TABLES) =>
+        {
+            return None;
+        }
+        ["create", "or", "replace", "table" | "schema" | "database", ..] => {
+            (phrase!("hazard.loss.store"), "CREATE OR REPLACE")
+        }
+        ["insert", "overwrite", ..] => (phrase!("hazard.loss.rows"), "INSERT OVERWRITE"),
+        ["truncate", _, ..] => (phrase!("hazard.loss.rows"), "TRUNCATE"),
         ["delete", _, _, ..] if is_unfiltered => {
-            ("every row of a table".into(), "DELETE without WHERE")
+            (phrase!("hazard.loss.rows"), "DELETE without WHERE")
         }
         ["update", ..] if is_unfiltered && words.contains(&"set") => {
-            ("a column's values in every row".into(), "UPDATE without WHERE")
+            (phrase!("hazard.loss.values"), "UPDATE without WHERE")
         }
         ["alter", "table", rest @ ..] if rest.windows(2).any(drops_data) => {
-            ("a column or a partition".into(), "ALTER TABLE DROP")
+            (phrase!("hazard.loss.column"), "ALTER TABLE DROP")
         }
         ["match", ..] if is_unfiltered && words.contains(&"delete") && !words.contains(&"{") => {
-            ("every matching node".into(), "DELETE without WHERE")
+            (phrase!("hazard.loss.nodes"), "DELETE without WHERE")
         }
         ["remove", "table" | "database" | "namespace", ..] | ["reset", "master"] => {
-            ("stored data".into(), "REMOVE")
+            (phrase!("hazard.loss.data"), "REMOVE")
         }
         _ => return None,
     };
-    Some(hazard(&loses, rule))
+    Some(hazard(loses, rule))
 }
 
 fn drops_data(pair: &[&str]) -> bool {
