@@ -37,7 +37,7 @@ pub use crate::receipt::{
     CheckLine, CheckResult, Checks, Finding, Receipt, Refutation, Requirement, Requirements, Topic,
 };
 pub use crate::running::Running;
-pub use crate::sandbox::{Escalation, Sandbox};
+pub use crate::sandbox::{Escalation, Sandbox, allow_flag, quoted};
 pub use crate::secrets::{KeyName, Masks, held_keys};
 pub use crate::shell::ShellResult;
 pub use crate::skills::{Skill, SkillScreen, SkillSelector, SkillSource, Skills};

@@ -40,3 +40,13 @@ fn mode_unless_blank<'de, D: serde::Deserializer<'de>>(
     let name = Option::<String>::deserialize(deserializer)?.filter(|name| !name.is_empty());
     name.map(|name| Mode::deserialize(serde::de::value::StringDeserializer::new(name))).transpose()
 }
+
+/// A word as it would be typed in a shell.
+pub fn quoted(word: &str) -> String {
+    format!("'{}'", word.replace('\'', r"'\''"))
+}
+
+/// The flag that approves this call and no other: a bare `*` would be a wildcard.
+pub fn allow_flag(subject: &str) -> String {
+    format!("--allow {}", quoted(&subject.trim().replace('*', r"\*")))
+}

@@ -207,7 +207,7 @@ fn name_files(places: &Places, files: &[PathBuf]) -> Phrase {
 fn spell(argv: &[String]) -> String {
     let word = |word: &String| {
         if word.is_empty() || word.contains(char::is_whitespace) {
-            quote(word)
+            services::quoted(word)
         } else {
             word.clone()
         }
@@ -215,14 +215,9 @@ fn spell(argv: &[String]) -> String {
     argv.iter().map(word).collect::<Vec<_>>().join(" ")
 }
 
-fn quote(text: &str) -> String {
-    format!("'{}'", text.replace('\'', r"'\''"))
-}
-
-/// It permits this command alone: a bare `*` would be a wildcard.
 fn allow_flag(subject: &str) -> Phrase {
     match subject.len() <= MAX_QUOTED_BYTES {
-        true => format!("--allow {}", quote(&subject.trim().replace('*', r"\*"))).into(),
+        true => services::allow_flag(subject).into(),
         false => phrase!("hazard.whole_command"),
     }
 }

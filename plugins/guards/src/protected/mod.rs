@@ -23,7 +23,7 @@ use kernel::{
     Agent, Context, Effect, Fault, NoConfig, Output, Plugin, Result, Terms, ToolContext, World,
     async_trait, need,
 };
-use services::{Launch, PROJECT_FILES, Sandbox};
+use services::{Launch, PROJECT_FILES, Sandbox, allow_flag};
 use tokio::sync::{Mutex, OwnedMappedMutexGuard, OwnedMutexGuard};
 
 use self::ledger::Ledger;
@@ -108,7 +108,7 @@ impl Protector {
         let Err(refusal) = answer else { return sentry.accept().await.map(|()| None) };
         let outcome = put_back(&cx.agent, &sentry, &changes).await?;
         let hint = refusal.hint.unwrap_or_default();
-        let flag = allow_flag(cx);
+        let flag = allow_flag(&cx.subject());
         cx.agent.kernel().notice(&format!("A call {what}. {outcome} To permit it: {flag}"));
         Ok(Some(format!(
             "[protected: {} That change was put back, and the call's other effects stand. {hint}]",
@@ -129,14 +129,10 @@ fn has_protected_name(path: &Path) -> bool {
         || PROJECT_FILES.iter().any(|name| path.ends_with(name))
 }
 
-fn allow_flag(cx: &ToolContext) -> String {
-    format!("--allow {}", shlex::try_quote(&cx.call.subject()).unwrap_or_default())
-}
-
 fn concern(cx: &ToolContext, what: &str) -> Fault {
     Fault::new(CODE, format!("this call {what}")).hint(format!(
         "The user can permit it with `{}`. Go on without it, or say that you need it.",
-        allow_flag(cx)
+        allow_flag(&cx.subject())
     ))
 }
 

@@ -29,11 +29,8 @@ pub(super) fn register(ctx: &Context, runner: &Runner, files: Vec<PathBuf>) {
 }
 
 pub(super) fn how_to_permit(cx: &ToolContext) -> String {
-    let subject = cx.call.subject();
-    let subject = shlex::try_quote(&subject).unwrap_or_default();
-    format!(
-        "The user can permit it with `--allow {subject}`. Go on without it, or say that you need it."
-    )
+    let flag = services::allow_flag(&cx.subject());
+    format!("The user can permit it with `{flag}`. Go on without it, or say that you need it.")
 }
 
 impl Protector {
