@@ -5,6 +5,8 @@
 
 #![allow(clippy::expect_used, clippy::print_stdout, clippy::unwrap_used)]
 
+mod common;
+
 use std::fs;
 use std::process::{Command, ExitCode};
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -13,6 +15,8 @@ use std::time::Instant;
 
 use serde_json::{Value, json};
 use testkit::{FakeModel, Project, Reply, Request, Run};
+
+use self::common::{judge, median, peak_mb, project};
 
 const STEPS: usize = 10_000;
 const SESSIONS: usize = 10_000;
@@ -26,19 +30,9 @@ const MEMORY_GOAL_MB: f64 = 60.0;
 const TIME_GOAL_MS: f64 = 100.0;
 
 fn main() -> ExitCode {
-    // `cargo test --all-targets` runs this without the flag.
-    if !std::env::args().any(|argument| argument == "--bench") {
-        return ExitCode::SUCCESS;
-    }
-    let mut is_met = many_sessions();
-    for window in WINDOWS {
-        is_met &= long_session(window);
-    }
-    if is_met { ExitCode::SUCCESS } else { ExitCode::FAILURE }
-}
-
-fn project() -> Project {
-    Project::new(env!("CARGO_BIN_EXE_jackline"), env!("CARGO_TARGET_TMPDIR"))
+    common::run(|| {
+        WINDOWS.into_iter().fold(many_sessions(), |is_met, window| is_met & long_session(window))
+    })
 }
 
 fn many_sessions() -> bool {
@@ -168,21 +162,7 @@ fn median_ms(run: impl Fn()) -> f64 {
     let time = |_| {
         let started = Instant::now();
         run();
-        started.elapsed()
+        started.elapsed().as_secs_f64() * 1000.0
     };
-    let mut times: Vec<_> = (0..REPEATS).map(time).collect();
-    times.sort();
-    times[REPEATS / 2].as_secs_f64() * 1000.0
-}
-
-fn peak_mb(pid: u32) -> f64 {
-    let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
-    let kibibytes = status.split_once("VmHWM:").unwrap().1.split_whitespace().next().unwrap();
-    kibibytes.parse::<f64>().unwrap() * 1024.0 / 1e6
-}
-
-fn judge(what: &str, value: f64, goal: f64, unit: &str) -> bool {
-    let verdict = if value < goal { "under" } else { "OVER" };
-    println!("  {what}: {value:.1} {unit}, {verdict} the goal of {goal}");
-    value < goal
+    median((0..REPEATS).map(time).collect())
 }

@@ -47,7 +47,12 @@
       config:
         declare:
           [bash, edit, exit_plan_mode, glob, grep, job_kill, job_list, job_output, read, read_image, skill,
-           todo_write, write]
+           structured_output, subagent, todo_write, write]
+    - id: subagent
+    - id: tool-subagent
+    - id: tool-subagent-fork
+    - id: tool-subagent-control
+    - id: tool-ralph
     - id: syntax-check
     - id: assertion-check
     - id: workflow-test-guard

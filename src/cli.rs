@@ -46,6 +46,10 @@ pub(crate) struct Cli {
 pub(crate) enum Command {
     /// Watch a replayed model fix a small project. Needs no key
     Demo,
+    /// Work at an objective in rounds, with a fresh agent in each, until the checks agree
+    Ralph(Box<crate::orders::RalphArgs>),
+    /// Run a script that starts agents and gathers their results
+    Workflow(Box<crate::orders::WorkflowArgs>),
     /// Show what the last turn changed in this directory, as a patch
     Diff(crate::undo::DiffArgs),
     /// Take back the last turn that changed files here, and keep your own edits
@@ -87,21 +91,9 @@ pub(crate) struct TaskArgs {
     /// What to do. `-` reads it from stdin; beside a task, a pipe on stdin is material for it
     #[arg(value_name = "TASK")]
     pub(crate) words: Vec<String>,
-    /// Print events as JSON lines instead of the answer
-    #[arg(long)]
-    pub(crate) json: bool,
-    /// Go on with this directory's newest session
-    #[arg(long = "continue", short = 'c', group = "resume")]
-    pub(crate) newest: bool,
-    /// Go on with this session
-    #[arg(long, value_name = "ID", group = "resume")]
-    pub(crate) session_id: Option<String>,
     /// Accept the files as they are, which closes the session's open findings
     #[arg(long, requires = "resume")]
     pub(crate) accept: bool,
-    /// Also write the receipt as Markdown
-    #[arg(long, value_name = "FILE")]
-    pub(crate) report: Option<PathBuf>,
     /// Play the model's side of a session log through the real tools
     #[arg(long, value_name = "LOG", conflicts_with = "model")]
     pub(crate) replay: Option<PathBuf>,
@@ -112,7 +104,32 @@ pub(crate) struct TaskArgs {
     #[arg(long)]
     pub(crate) dump_config_schema: bool,
     #[command(flatten)]
+    pub(crate) run: RunArgs,
+}
+
+/// Flags of any run that has a session.
+#[derive(Args, Default)]
+pub(crate) struct RunArgs {
+    /// Print events as JSON lines instead of the answer
+    #[arg(long)]
+    pub(crate) json: bool,
+    /// Go on with this directory's newest session
+    #[arg(long = "continue", short = 'c', group = "resume")]
+    pub(crate) newest: bool,
+    /// Go on with this session
+    #[arg(long, value_name = "ID", group = "resume")]
+    pub(crate) session_id: Option<String>,
+    /// Also write the receipt as Markdown
+    #[arg(long, value_name = "FILE")]
+    pub(crate) report: Option<PathBuf>,
+    #[command(flatten)]
     pub(crate) settings: Settings,
+}
+
+impl RunArgs {
+    pub(crate) fn resumes(&self) -> bool {
+        self.newest || self.session_id.is_some()
+    }
 }
 
 /// Flags that choose the config's files.

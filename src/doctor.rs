@@ -70,7 +70,7 @@ async fn check_model(agent: &Agent, report: &mut Report<'_>) {
             return report.add("endpoint", Err(fault));
         }
     };
-    let Connection { endpoint, key } = match model.connection() {
+    let Connection { endpoint, key, .. } = match model.connection() {
         Ok(connection) => connection,
         Err(error) => {
             let is_key = error.kind == ErrorKind::MissingCredential;

@@ -10,6 +10,7 @@ mod doctor;
 mod explain;
 mod freeze;
 mod hook;
+mod orders;
 mod reload;
 mod sessions;
 mod status;
@@ -37,6 +38,7 @@ pub fn catalog() -> Catalog {
     let mut catalog = Catalog::default();
     for install in [
         context::install,
+        delegate::install,
         gates::install,
         guards::install,
         hooks::install,
@@ -65,7 +67,9 @@ pub fn main(catalog: Catalog) -> ExitCode {
         Some(Command::Quarantine(args)) => args.json,
         Some(Command::Status(args)) => args.json,
         Some(Command::Explain(args)) => args.json,
-        _ => cli.task.json,
+        Some(Command::Ralph(args)) => args.run.json,
+        Some(Command::Workflow(args)) => args.run.json,
+        _ => cli.task.run.json,
     };
     let console = Arc::new(Console::new(Style { json, progress }));
     ExitCode::from(run(cli, catalog, &console).unwrap_or_else(|fault| {
@@ -83,6 +87,8 @@ fn run(cli: Cli, catalog: Catalog, console: &Arc<Console>) -> Result<u8> {
         match cli.command {
             None => task::run(cli.task, catalog, console).await,
             Some(Command::Demo) => demo::run(catalog, console).await,
+            Some(Command::Ralph(args)) => orders::ralph(*args, catalog, console).await,
+            Some(Command::Workflow(args)) => orders::workflow(*args, catalog, console).await,
             Some(Command::Diff(args)) => undo::diff(args, catalog, console).await,
             Some(Command::Undo(args)) => undo::undo(args, catalog, console).await,
             Some(Command::Redo(layers)) => undo::redo(layers, catalog, console).await,

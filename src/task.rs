@@ -10,38 +10,43 @@ use kernel::{Catalog, Fault, Result, closest};
 use serde_json::json;
 
 use crate::app;
-use crate::cli::{Cli, TaskArgs, USAGE};
+use crate::cli::{Cli, RunArgs, TaskArgs, USAGE};
 
 pub(crate) async fn run(
     mut args: TaskArgs,
     catalog: Catalog,
     console: &Arc<Console>,
 ) -> Result<u8> {
-    let profile = &mut args.settings.layers.profile;
+    let profile = &mut args.run.settings.layers.profile;
     if profile.is_none() && args.words.first().is_some_and(|word| word == "headless") {
         *profile = Some(args.words.remove(0));
     }
-    let mut sources = args.settings.sources()?;
+    let mut sources = args.run.settings.sources()?;
     sources.overrides.extend(args.replay.as_deref().map(replay_of));
     if args.dump_config || args.dump_config_schema {
         return dump(&args, &sources, &catalog, console);
     }
     let (messages, reads_stdin) = messages(&args)?;
-    let session = match args.session_id {
-        Some(id) => Session::Id(id),
+    let task = Task { messages, reads_stdin, accepts: args.accept, ..Task::default() };
+    start(&args.run, sources, task, catalog, console).await
+}
+
+/// Runs `task` here, in the session that the flags choose.
+pub(crate) async fn start(
+    args: &RunArgs,
+    sources: Sources,
+    task: Task,
+    catalog: Catalog,
+    console: &Arc<Console>,
+) -> Result<u8> {
+    let session = match &args.session_id {
+        Some(id) => Session::Id(id.clone()),
         None if args.newest => Session::Newest,
         None => Session::New,
     };
     let launch = app::launch_here()?;
     let report = args.report.as_deref().map(ReportFile::new).transpose()?;
-    let task = Task {
-        messages,
-        cwd: launch.workspace.clone(),
-        session,
-        reads_stdin,
-        accepts: args.accept,
-        report,
-    };
+    let task = Task { cwd: launch.workspace.clone(), session, report, ..task };
     app::with_rows(catalog, launch, sources, console, async |front| front.run(task).await).await
 }
 
@@ -71,7 +76,7 @@ fn messages(args: &TaskArgs) -> Result<(Vec<String>, bool)> {
         ([], None) if args.accept => return Ok((Vec::new(), false)),
         ([], Some(log)) => (models::recorded_task(log)?, false),
         ([], None) => {
-            let resumes = args.newest || args.session_id.is_some();
+            let resumes = args.run.resumes();
             let task = headless::read_task(false)?;
             (vec![if resumes && task.trim().is_empty() { "Go on.".into() } else { task }], false)
         }

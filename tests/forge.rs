@@ -5,7 +5,8 @@ use serde_json::{Value, json};
 use testkit::{FakeModel, Project, Reply, assert_contains};
 
 use crate::compaction::{WINDOW, chore, small_model};
-use crate::hooks::{embedded, heard, play, write};
+use crate::embedded::embedded;
+use crate::hooks::{heard, play, write};
 use crate::{bash, done, project, results_of};
 
 /// It refuses what Forge would not understand, notes each call, and then does as `cases` say.

@@ -18,7 +18,7 @@ pub(crate) enum Activity {
 
 impl Agent {
     /// Makes sure that what is queued gets its turn.
-    pub(crate) fn wake(&self) {
+    pub fn wake(&self) {
         self.activity().send_modify(|activity| match activity {
             Activity::Idle(_) => *activity = self.spawn_turn(),
             Activity::Running { woken, .. } => *woken = true,

@@ -169,6 +169,11 @@ impl Agent {
         self.parent().map_or(self, Self::root)
     }
 
+    /// Its parent, then that one's, up to the root.
+    pub fn ancestors(&self) -> impl Iterator<Item = &Agent> {
+        std::iter::successors(self.parent(), |agent| agent.parent())
+    }
+
     pub fn children(&self) -> Vec<Agent> {
         let mut agents = self.kernel().agents();
         agents.retain(|agent| agent.parent().is_some_and(|parent| parent.id() == self.id()));

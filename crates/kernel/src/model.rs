@@ -38,6 +38,8 @@ pub struct Connection {
     pub endpoint: Option<String>,
     /// The key's name and origin.
     pub key: Option<String>,
+    /// Whether the endpoint is on this machine.
+    pub is_local: bool,
 }
 
 /// Which model answers, and how.

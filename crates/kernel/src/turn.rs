@@ -29,7 +29,14 @@ impl Agent {
     pub(crate) async fn run_turn(&self, cancel: &CancellationToken) -> Result<TurnEnding> {
         let turn = self.position().turn + 1;
         self.log(Event::TurnStart(TurnStart { turn }))?;
-        let steps = contain(async { Ok(self.run_steps(turn, cancel).await) }).await;
+        let steps = contain(async {
+            Ok(match self.take_order() {
+                Some(order) => self.obey(order, turn, cancel).await,
+                None => self.run_steps(turn, cancel).await,
+            })
+        });
+        let steps = steps.await;
+        self.end_held_work(cancel).await;
         let reason = steps.unwrap_or_else(|panic| Err(panic.into())).unwrap_or_else(|halt| halt.0);
         let mut reason = self.stopped_or(reason);
         self.kernel().redactor().ending(&mut reason);
@@ -48,6 +55,7 @@ impl Agent {
             let flow = self.step(cancel).await?;
             self.log(Event::StepEnd(position))?;
             let ControlFlow::Break((answer, finish)) = flow else { continue };
+            cancel.run_until_cancelled(self.await_news()).await;
             if self.has_queued(Delivery::Steer) && !cancel.is_cancelled() {
                 continue;
             }

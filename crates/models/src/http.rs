@@ -107,7 +107,7 @@ impl Response {
     }
 }
 
-fn is_local(url: &Url) -> bool {
+pub fn is_local(url: &Url) -> bool {
     let address = match url.host() {
         Some(Host::Ipv4(address)) => IpAddr::from(address),
         Some(Host::Ipv6(address)) => address.to_canonical(),

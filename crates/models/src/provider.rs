@@ -9,6 +9,7 @@ use reqwest::header::{HeaderMap, HeaderValue};
 use services::{Credentials, KeyName, Launch};
 
 use crate::endpoint::Endpoint;
+use crate::http::is_local;
 use crate::http::{Http, Response};
 use crate::settings::{Api, DEEPSEEK, ProviderSettings, canonical};
 use crate::wire::Shape;
@@ -84,7 +85,7 @@ impl Model for Provider {
         let endpoint = Endpoint::find(&self.settings, &*self.credentials, &self.launch.home)?;
         let key = self.settings.api_key_env.as_ref().zip(endpoint.key.as_ref());
         let key = key.map(|(name, key)| format!("{name}, from {}", key.origin));
-        Ok(Connection { endpoint: Some(endpoint.shown()), key })
+        Ok(Connection { endpoint: Some(endpoint.shown()), key, is_local: is_local(&endpoint.url) })
     }
 
     async fn complete(&self, request: &Request, sink: Sink<'_>) -> Result<Reply, ModelError> {

@@ -5,6 +5,7 @@
 "refuted": 不实声明
 "notes": 备注
 "blocked": 已拦截
+"stopped jobs": 已停止的任务
 "not covered": 未覆盖
 "passed": 通过
 "passed on a second try, so it is flaky": 重试后通过，结果不稳定

@@ -1,18 +1,21 @@
 //! What plugins and fronts share. A plugin never imports another: it meets it here, through a
 //! service trait or an event.
 
+mod agents;
 mod answer;
 mod archive;
 mod capture;
 mod check_tool;
 mod confinement;
 mod launch;
+mod leftovers;
 mod passage;
 mod project;
 mod recap;
 mod receipt;
 mod running;
 mod sandbox;
+mod schema;
 mod secrets;
 mod shell;
 mod skills;
@@ -24,12 +27,14 @@ mod usage;
 mod verdict;
 mod window;
 
+pub use crate::agents::{Agents, Brief, Report, Worktrees};
 pub use crate::answer::Answer;
 pub use crate::archive::{Archive, ForkPoint, Listing, SessionSummary, Sighting};
 pub use crate::capture::{Capture, Stream};
 pub use crate::check_tool::CheckTool;
 pub use crate::confinement::{Ceiling, Confinement};
 pub use crate::launch::{Credentials, Launch, Origin, Variable};
+pub use crate::leftovers::LeftoverJob;
 pub use crate::passage::{Passage, Voice};
 pub use crate::project::{PROJECT_FILES, PROJECT_PATCH, project_root};
 pub use crate::recap::Recap;
@@ -38,6 +43,7 @@ pub use crate::receipt::{
 };
 pub use crate::running::Running;
 pub use crate::sandbox::{Escalation, Sandbox, allow_flag, quoted};
+pub use crate::schema::ObjectSchema;
 pub use crate::secrets::{KeyName, Masks, held_keys};
 pub use crate::shell::ShellResult;
 pub use crate::skills::{Skill, SkillScreen, SkillSelector, SkillSource, Skills};

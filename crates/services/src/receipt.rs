@@ -14,6 +14,10 @@ pub trait Checks: Send + Sync {
     /// The receipt of the last turn. If that was cut short, it lists changes but runs no check.
     async fn receipt(&self, agent: &Agent) -> Result<Receipt>;
 
+    /// Runs the checks now, because the work is said to be complete. If they do not agree, it
+    /// returns what to tell the model. `account` is held against them as an answer would be.
+    async fn objection(&self, agent: &Agent, account: &str) -> Result<Option<String>>;
+
     /// Judges what has changed since a git revision, whoever changed it.
     async fn verify_since(&self, agent: &Agent, revision: &str) -> Result<Receipt>;
 
@@ -67,6 +71,9 @@ pub struct Receipt {
     pub notes: Vec<Finding>,
     pub blocked: Vec<String>,
     pub not_covered: Vec<String>,
+    /// Jobs that were still running at the end.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub stopped_jobs: Vec<String>,
 }
 
 impl PluginEvent for Receipt {
@@ -144,6 +151,7 @@ impl Receipt {
             notes: Vec::new(),
             blocked: Vec::new(),
             not_covered: Vec::new(),
+            stopped_jobs: Vec::new(),
         }
     }
 
@@ -167,6 +175,7 @@ impl Receipt {
             ("refuted", lines(&self.refuted_claims)),
             ("notes", lines(&self.notes)),
             ("blocked", lines(&self.blocked)),
+            ("stopped jobs", lines(&self.stopped_jobs)),
             ("not covered", lines(&self.not_covered)),
         ];
         topics.into_iter().filter(|(_, lines)| !lines.is_empty()).map(move |(title, mut lines)| {

@@ -76,6 +76,10 @@ impl Request {
         self.contents_of("user").flat_map(texts).map(String::from).collect()
     }
 
+    pub fn was_told(&self, cue: &str) -> bool {
+        self.user_texts().iter().any(|text| text.contains(cue))
+    }
+
     pub fn tool_names(&self) -> Vec<String> {
         tool_names(&self.body).map(String::from).collect()
     }

@@ -59,6 +59,21 @@ impl FakeModel {
         Self::start(Box::new(move |_| replies.pop_front()))
     }
 
+    /// Plays a script for each of several agents. A request gets the next reply of the first part
+    /// whose cue is in one of its user texts.
+    pub fn cast<'a>(parts: impl IntoIterator<Item = (&'a str, Vec<Reply>)>) -> Self {
+        let parts = parts.into_iter().map(|(cue, replies)| (cue.to_owned(), replies.into_iter()));
+        let mut parts: Vec<_> = parts.collect();
+        Self::start(Box::new(move |request| {
+            parts.iter_mut().find(|(cue, _)| request.was_told(cue))?.1.next()
+        }))
+    }
+
+    /// The requests that have `cue` in one of their user texts.
+    pub fn requests_told(&self, cue: &str) -> Vec<Request> {
+        self.requests().into_iter().filter(|request| request.was_told(cue)).collect()
+    }
+
     /// Answers any number of requests.
     pub fn respond(mut answer: impl FnMut(&Request) -> Reply + Send + 'static) -> Self {
         Self::start(Box::new(move |request| Some(answer(request))))

@@ -14,9 +14,6 @@ run.hint:
 run.interrupted:
   en: "Interrupted. Go on with --continue."
   zh: "已中断。可用 --continue 继续。"
-run.job_stopped:
-  en: "Stopped a job that was still running: %{job}"
-  zh: "已停止仍在运行的后台任务：%{job}"
 run.no_price:
   en: "price unknown"
   zh: "价格未知"

@@ -76,9 +76,8 @@ impl Console {
         }
     }
 
-    pub(crate) fn job_stopped(&self, label: &str) {
-        self.notice(&t!("run.job_stopped", job = progress::one_line(label)));
-        self.seen.lock().stopped_jobs.push(label.into());
+    pub(crate) fn stopped_jobs(&self) -> Vec<String> {
+        self.seen.lock().stopped_jobs.iter().map(|label| progress::one_line(label)).collect()
     }
 
     pub(crate) fn has_answer(&self) -> bool {
@@ -183,6 +182,8 @@ impl Observer for Console {
         {
             let mut seen = self.seen.lock();
             (seen.last_text, seen.last_reply_spoke) = (text, true);
+        } else if let Some(services::LeftoverJob { label }) = event.read() {
+            self.seen.lock().stopped_jobs.push(label);
         } else if let Some(request) = event.read() {
             self.seen.lock().spending.add(request);
         }

@@ -18,9 +18,9 @@ use kernel::message::UserMessage;
 use kernel::points::Observer;
 use kernel::store::Header;
 use kernel::{
-    Agent, AgentOptions, Context, Delivery, Fault, JobStatus, Kernel, OrFault, Result, Store,
+    Agent, AgentOptions, Context, Delivery, Fault, Kernel, OrFault, Order, Result, Store,
 };
-use services::{Archive, Checks};
+use services::{Archive, Checks, LeftoverJob};
 use signal_hook::flag;
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -39,6 +39,8 @@ const INTERRUPTED: u8 = 130;
 pub struct Task {
     /// Each is a turn of its own.
     pub messages: Vec<String>,
+    /// A call that is made for the first message, instead of asking the model.
+    pub order: Option<Order>,
     pub cwd: PathBuf,
     pub session: Session,
     /// Whether a pipe on stdin is material for the task.
@@ -73,7 +75,7 @@ impl Headless {
     }
 
     /// Returns the exit code. An error means that the task never started.
-    pub async fn run(&self, task: Task) -> Result<u8> {
+    pub async fn run(&self, mut task: Task) -> Result<u8> {
         let resume = self.session_to_resume(&task)?;
         let piped = if task.reads_stdin { stdin::read_material(&self.kernel)? } else { None };
         self.interrupt_on_signal()?;
@@ -87,39 +89,47 @@ impl Headless {
                 return Ok(0);
             }
         }
-        if let [only] = &task.messages[..]
+        merge_leftovers(&agent)?;
+        if let ([only], None) = (&task.messages[..], &task.order)
             && let Some((name, arguments)) = self.as_command(only)
         {
             let running = self.kernel.run_command(&agent, name, arguments);
             let Some(text) = self.console.interrupted.run_until_cancelled(running).await else {
                 return Ok(INTERRUPTED);
             };
-            return self.console.finish_command(&text?);
+            if !agent.is_running() {
+                return self.console.finish_command(&text?);
+            }
+            self.console.say(&text?);
+            task.messages.clear();
         }
-        merge_leftovers(&agent)?;
         if let Some(piped) = piped {
             agent.inject(piped)?;
         }
-        for message in task.messages {
-            agent.followup(UserMessage::human(message))?;
+        for message in task.messages.into_iter().map(UserMessage::human) {
+            match task.order.take() {
+                Some(order) => agent.order(message, order)?,
+                None => _ = agent.followup(message)?,
+            }
         }
         let ending = self.console.interrupted.run_until_cancelled(agent.idle()).await;
-        for job in agent.jobs().iter().filter(|job| job.status() == JobStatus::Running) {
-            self.console.job_stopped(&job.spec().label);
-        }
+        let stopped = LeftoverJob::stop_all(&agent).await;
         let checks = self.kernel.service::<dyn Checks>().ok();
         let receipt = match &checks {
-            Some(checks) => checks.receipt(&agent).await.map(Some),
-            None => Ok(None),
+            Some(checks) => stopped.and(checks.receipt(&agent).await.map(Some)),
+            None => stopped.map(|()| None),
         };
         let ending = ending
             .map_or(Ending::Interrupted, |ending| Ending::of(ending, self.console.has_answer()));
-        let outcome = match (ending, agent.close().await.and(receipt)) {
+        let mut outcome = match (ending, agent.close().await.and(receipt)) {
             (ending, Ok(receipt)) => Outcome::new(ending, receipt),
             (Ending::Finished, Err(fault)) => Outcome::new(Ending::Error(fault), None),
             // The first trouble is the one to report.
             (ending, Err(_)) => Outcome::new(ending, None),
         };
+        if let Some(receipt) = &mut outcome.receipt {
+            receipt.stopped_jobs = self.console.stopped_jobs();
+        }
         self.console.finish(&agent, &outcome, task.report)
     }
 

@@ -6,8 +6,8 @@ use serde_json::Value;
 const MAX_LINE_CHARS: usize = 160;
 
 /// The argument that says most about a call, by preference.
-const TELLING_ARGUMENTS: [&str; 6] =
-    ["command", "pattern", "file_path", "job_id", "name", "description"];
+const TELLING_ARGUMENTS: [&str; 7] =
+    ["command", "pattern", "file_path", "job_id", "name", "description", "objective"];
 
 pub(crate) fn line(agent: &Agent, event: &Event) -> Option<String> {
     let line = match event {
@@ -41,7 +41,7 @@ pub(crate) fn line(agent: &Agent, event: &Event) -> Option<String> {
         }
         _ => return None,
     };
-    let depth = std::iter::successors(agent.parent(), |agent| agent.parent()).count();
+    let depth = agent.ancestors().count();
     Some(format!("{}{line}", "│ ".repeat(depth)))
 }
 

@@ -25,7 +25,7 @@ pub(crate) struct Case {
     pub(crate) refuted: Vec<Claim>,
     /// The weakenings that have gone back to the model once.
     pub(crate) objected: Vec<String>,
-    /// The turn that got a clean verdict. The next one opens a new case.
+    /// The turn that got a clean verdict. The user's next request opens a new case.
     pub(crate) closed_in: Option<u64>,
 }
 
@@ -59,7 +59,9 @@ impl PreStep for Clerk {
         }
         let (mut case, turn) = (Case::of(agent), agent.position().turn);
         // If it is still the same turn, something else has sent it back, and the case goes on.
-        if case.closed_in.take().is_some_and(|closed| closed < turn) {
+        // So it does in a turn that the user did not ask for, such as a goal's next round.
+        let is_asked = incoming.iter().any(UserMessage::is_human);
+        if case.closed_in.take().is_some_and(|closed| closed < turn && is_asked) {
             case = Case { since: turn, ..Case::default() };
         }
         for mut request in

@@ -8,7 +8,7 @@ use kernel::model::Finish;
 use kernel::points::{StopDecision, Stopping, TurnStopping};
 use kernel::{Agent, Plugin, Result, async_trait};
 use parking_lot::Mutex;
-use services::{Checks, Receipt, Snapshot, Verdict, Work};
+use services::{CheckResult, Checks, Receipt, Snapshot, Verdict, Work};
 
 use crate::case::{Case, has_own_case};
 use crate::exam::{Exam, Urge};
@@ -167,6 +167,27 @@ impl Checks for Verifier {
             Some((_, receipt)) => Ok(receipt),
             None => self.examine(agent, Urge::Never).await,
         }
+    }
+
+    async fn objection(&self, agent: &Agent, account: &str) -> Result<Option<String>> {
+        let agent = [agent]
+            .into_iter()
+            .chain(agent.ancestors())
+            .find(|it| has_own_case(it))
+            .unwrap_or(agent);
+        let case = Case::of(agent);
+        let exam =
+            Exam::new(self, agent, self.snapshots.work(agent, case.since).await?, &case.requests)?;
+        let (mut receipt, _) = exam.conduct(words::claims(account), Urge::Always).await?;
+        // An old failure is excused beside work that was done, not instead of any.
+        for check in receipt.checks.iter_mut().filter(|_| receipt.files.is_empty()) {
+            if check.result == CheckResult::OldFailures {
+                (check.result, receipt.verdict) = (CheckResult::Failed, Verdict::Failed);
+            }
+        }
+        let weakenings: Vec<_> = receipt.test_changes.iter().filter(|it| it.weakens).collect();
+        let disagrees = matches!(receipt.verdict, Verdict::Failed | Verdict::NeedsReview);
+        Ok(disagrees.then(|| feedback::write(&receipt, &weakenings)))
     }
 
     async fn verify_since(&self, agent: &Agent, revision: &str) -> Result<Receipt> {

@@ -1,6 +1,7 @@
 //! One budget of money, steps and time for a whole tree of agents, counted from the start of the run.
 //!
-//! A request is sent only if its worst case is affordable, so the limit is never passed.
+//! A request is sent only if its worst case is affordable, beside those of the requests that are
+//! under way, so the limit is never passed.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -15,6 +16,7 @@ use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use services::RequestUsage;
+use tokio::sync::Notify;
 
 /// With less room than this, a reply would only be cut off.
 const MIN_OUTPUT_TOKENS: u64 = 512;
@@ -81,16 +83,52 @@ struct Spent {
     steps: u64,
     since: Instant,
     is_warned: bool,
+    /// The requests that are under way, and the most that they can cost.
+    pending: u64,
+    reserved: f64,
+    released: Arc<Notify>,
 }
 
 impl Default for Spent {
     fn default() -> Self {
-        Self { cost: 0.0, steps: 0, since: Instant::now(), is_warned: false }
+        let (cost, steps, is_warned, pending, reserved, released) = Default::default();
+        Self { cost, steps, since: Instant::now(), is_warned, pending, reserved, released }
+    }
+}
+
+/// A request's share of the budget, for as long as it is under way.
+struct Reservation {
+    spent: Arc<Mutex<Spent>>,
+    cost: f64,
+}
+
+impl Reservation {
+    fn new(agent: &Agent, cost: f64) -> Self {
+        let spent = spent(agent);
+        {
+            let mut spent = spent.lock();
+            spent.pending += 1;
+            spent.reserved += cost;
+        }
+        Self { spent, cost }
+    }
+}
+
+impl Drop for Reservation {
+    fn drop(&mut self) {
+        let mut spent = self.spent.lock();
+        spent.pending -= 1;
+        spent.reserved = if spent.pending == 0 { 0.0 } else { spent.reserved - self.cost };
+        spent.released.notify_waiters();
     }
 }
 
 fn spent(agent: &Agent) -> Arc<Mutex<Spent>> {
     agent.root().local()
+}
+
+fn out_of_steps(limit: u64) -> String {
+    format!("--max-steps {limit} ran out")
 }
 
 fn out_of_time(limit: Duration) -> String {
@@ -127,11 +165,11 @@ impl PreStep for Limits {
     async fn decide(&self, agent: &Agent, _: &[UserMessage]) -> Result<StepDecision> {
         let spent = spent(agent);
         let mut spent = spent.lock();
-        if let Some(limit) = self.steps.filter(|limit| spent.steps >= *limit) {
-            return Ok(StepDecision::Stop(format!("--max-steps {limit} ran out")));
-        }
-        if let Some(limit) = self.time.filter(|limit| spent.since.elapsed() >= *limit) {
-            return Ok(StepDecision::Stop(out_of_time(limit)));
+        let steps = self.steps.filter(|limit| spent.steps >= *limit).map(out_of_steps);
+        let time = self.time.filter(|limit| spent.since.elapsed() >= *limit).map(out_of_time);
+        if let Some(reason) = steps.or(time) {
+            agent.root().stop(&reason);
+            return Ok(StepDecision::Stop(reason));
         }
         let shares = [
             ("money", self.cost.map(|limit| spent.cost / limit)),
@@ -167,23 +205,56 @@ impl AroundStream for Limits {
         sink: Sink<'_>,
         next: NextStream<'_>,
     ) -> Result<Reply, ModelError> {
-        let Some(limit) = self.cost else { return next.run(agent, request, sink).await };
+        let released = spent(agent).lock().released.clone();
+        loop {
+            let release = released.notified();
+            let Some((max_tokens, _reservation)) = self.admit(agent, request)? else {
+                release.await;
+                continue;
+            };
+            if max_tokens.is_none() {
+                return next.run(agent, request, sink).await;
+            }
+            let route = Route { max_tokens, ..request.route.clone() };
+            return next.run(agent, &Request { route, ..request.clone() }, sink).await;
+        }
+    }
+}
+
+impl Limits {
+    /// Reserves the request's worst case, and gives a lower output limit if it needs one. `None`
+    /// if that has to wait until other requests have shown what they cost.
+    fn admit(
+        &self,
+        agent: &Agent,
+        request: &Request,
+    ) -> Result<Option<(Option<u64>, Reservation)>, ModelError> {
+        let Spent { cost: so_far, steps, pending, reserved, .. } = *spent(agent).lock();
+        let stop = |reason: String| {
+            agent.root().stop(&reason);
+            Err(ModelError::new(ErrorKind::Quota, reason))
+        };
+        if let Some(limit) = self.steps.filter(|limit| steps + pending >= *limit) {
+            return if pending > 0 { Ok(None) } else { stop(out_of_steps(limit)) };
+        }
+        let Some(limit) = self.cost else { return Ok(Some((None, Reservation::new(agent, 0.0)))) };
         let route = &request.route;
         let cost = |usage: Usage| agent.cost(route, &usage).unwrap_or_else(|| assumed_cost(&usage));
-        let so_far = spent(agent).lock().cost;
-        let left = limit
-            - so_far
-            - cost(Usage { input_tokens: agent.prompt_tokens(request), ..Usage::default() });
+        let input = cost(Usage { input_tokens: agent.prompt_tokens(request), ..Usage::default() });
+        let left = limit - so_far - reserved - input;
         let per_token = cost(Usage { output_tokens: 1, ..Usage::default() });
         let affordable =
             if per_token == 0.0 && left >= 0.0 { u64::MAX } else { (left / per_token) as u64 };
         let wanted = route.max_tokens.unwrap_or(agent.model(route)?.info(&route.model).max_tokens);
+        let reserve = |tokens: u64| Reservation::new(agent, input + tokens as f64 * per_token);
         if affordable >= wanted {
-            return next.run(agent, request, sink).await;
+            return Ok(Some((None, reserve(wanted))));
+        }
+        if pending > 0 {
+            return Ok(None);
         }
         if affordable >= MIN_OUTPUT_TOKENS {
-            let route = Route { max_tokens: Some(affordable), ..route.clone() };
-            return next.run(agent, &Request { route, ..request.clone() }, sink).await;
+            return Ok(Some((Some(affordable), reserve(affordable))));
         }
         let mut reason =
             format!("--max-cost {limit} cannot cover another request after ${so_far:.4}");
@@ -193,8 +264,7 @@ impl AroundStream for Limits {
                 route.model
             );
         }
-        agent.root().stop(&reason);
-        Err(ModelError::new(ErrorKind::Quota, reason))
+        stop(reason)
     }
 }
 

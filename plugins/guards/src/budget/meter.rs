@@ -55,7 +55,10 @@ struct Cache {
 
 impl Observer for TokenMeter {
     fn event(&self, agent: &Agent, record: &Record) {
-        if let Event::Checkpoint(checkpoint) = &record.event {
+        // What a fork starts with was never cached under its own name, so nothing is lost.
+        if let Event::Checkpoint(checkpoint) = &record.event
+            && checkpoint.state.position.turn > 0
+        {
             agent.local::<Mutex<Cache>>().lock().rewrite = Some(checkpoint.reason.clone());
         }
     }
