@@ -39,6 +39,12 @@ impl Context {
         Self(Arc::new(Scope { kernel, id: id.into(), rank, undo: Mutex::default() }))
     }
 
+    /// A scope at this row's place, for what comes and goes while the row stays. Its maker must
+    /// unwind it. Jobs and storage go by `id`.
+    pub fn child(&self, id: &str) -> Self {
+        Self::new(self.kernel().clone(), id, self.0.rank)
+    }
+
     /// The row's id.
     pub fn id(&self) -> &str {
         &self.0.id
@@ -130,10 +136,15 @@ impl Context {
     }
 
     /// Jobs go first, because they may be using any of the rest.
-    pub(crate) async fn unwind(&self) {
+    pub async fn unwind(&self) {
         for job in self.kernel().end_jobs(|job| job.belongs_to_row(self.id())).await {
             job.tell_owner("was stopped by a change of config");
         }
+        self.undo_effects().await;
+    }
+
+    /// Takes back all that was registered, last first, and leaves jobs alone.
+    pub async fn undo_effects(&self) {
         let effects = std::mem::take(&mut *self.0.undo.lock());
         for undo in effects.into_iter().rev() {
             undo.await;
