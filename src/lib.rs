@@ -44,6 +44,7 @@ pub fn catalog() -> Catalog {
         hooks::install,
         local::install,
         models::install,
+        script::install,
         ::sessions::install,
         snapshots::install,
         tools::install,
