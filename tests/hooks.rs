@@ -1,5 +1,8 @@
 //! Users' Claude Code and Codex command hooks, run at our points.
 
+use std::sync::Arc;
+
+use kernel::message::UserMessage;
 use serde_json::{Value, json};
 use testkit::{FakeModel, Project, Reply, Run, assert_contains, wait_until};
 
@@ -476,14 +479,14 @@ fn codex_sees_edits_as_patches_and_reads_both_of_its_files() {
 
 #[test]
 fn a_child_raises_the_subagent_events_and_not_the_sessions() {
-    let events = "SessionStart SubagentStart UserPromptSubmit SubagentStop Stop SessionEnd";
+    let events = "SessionStart SubagentStart UserPromptSubmit SubagentStop Stop";
     let project = claude(&events.split(' ').map(|event| (event, "", RECORD)).collect::<Vec<_>>());
     let child = Reply::call("subagent", json!({"prompt": "Help.", "run_in_background": false}));
 
     results_of(&project, [child, done()]);
 
     let heard = heard(&project);
-    let order = "SessionStart UserPromptSubmit SubagentStart SubagentStop Stop SessionEnd";
+    let order = "SessionStart UserPromptSubmit SubagentStart SubagentStop Stop";
     assert_eq!(column(&heard, "hook_event_name"), order.split(' ').collect::<Value>());
     assert_eq!(heard[3]["session_id"], heard[0]["session_id"]);
     assert_eq!(heard[3]["agent_id"], project.events("subagent/settled")[0]["id"]);

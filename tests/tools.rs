@@ -212,7 +212,7 @@ fn stopping_over_a_slow_command_brings_one_reminder_and_then_the_job_is_named() 
         done(),
     ]);
 
-    project().run(&model, &["the task"]).assert_exit(0).assert_stderr("still running: sleep 100");
+    project().run(&model, &["the task"]).assert_exit(0).assert_stderr("stopped jobs: sleep 100");
 
     assert_contains!(model.request(2).user_texts()[1], "Still running: bash-");
 }

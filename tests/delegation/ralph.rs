@@ -46,6 +46,17 @@ fn a_liar_that_changes_nothing_is_stopped_for_lack_of_progress() {
 }
 
 #[test]
+fn an_old_failure_is_shown_once_and_then_excused_beside_real_work() {
+    let claim = || report("complete", "Wrote the script.");
+    let model = FakeModel::serve([bash("echo true > tool.sh"), claim(), claim()]);
+
+    let run = quiz("0\n").run(&model, &["ralph", "write tool.sh"]);
+
+    run.assert_exit(0).assert_stderr("unverified (the only failures are old ones)");
+    assert!(model.request(2).was_told("fails as it did at the start"));
+}
+
+#[test]
 fn rounds_that_only_undo_each_other_are_no_progress() {
     let model = FakeModel::respond(|request| match request.tool_results().is_empty() {
         true => bash("rm mark || touch mark"),

@@ -35,3 +35,10 @@ pub(crate) fn write(receipt: &Receipt, weakenings: &[&Finding]) -> String {
     }
     text
 }
+
+pub(crate) fn old_failures(receipt: &Receipt) -> String {
+    let old = receipt.checks.iter().filter(|check| check.result == CheckResult::OldFailures);
+    let advice =
+        "Fix it if the objective covers it. If not, say so, and that the work is complete.";
+    old.map(|check| format!("\n{check}\n{}\n{advice}\n", check.explanation.trim_end())).collect()
+}

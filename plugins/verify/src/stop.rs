@@ -1,6 +1,7 @@
 //! Deciding whether a turn may end, and keeping its receipt.
 
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use kernel::event::Position;
 use kernel::message::UserMessage;
@@ -24,6 +25,9 @@ struct Rounds {
     sent_back_on: Option<Snapshot>,
     receipt: Option<(Position, Receipt)>,
 }
+
+#[derive(Default)]
+struct OldFailuresShown(AtomicBool);
 
 #[async_trait]
 impl TurnStopping for Verifier {
@@ -178,16 +182,18 @@ impl Checks for Verifier {
         let case = Case::of(agent);
         let exam =
             Exam::new(self, agent, self.snapshots.work(agent, case.since).await?, &case.requests)?;
-        let (mut receipt, _) = exam.conduct(words::claims(account), Urge::Always).await?;
-        // An old failure is excused beside work that was done, not instead of any.
-        for check in receipt.checks.iter_mut().filter(|_| receipt.files.is_empty()) {
-            if check.result == CheckResult::OldFailures {
-                (check.result, receipt.verdict) = (CheckResult::Failed, Verdict::Failed);
-            }
-        }
+        let (receipt, _) = exam.conduct(words::claims(account), Urge::Always).await?;
+        let has_old = receipt.checks.iter().any(|check| check.result == CheckResult::OldFailures);
+        // An old failure may be the very thing to mend. It is excused only once it has been shown,
+        // and only beside work that was done.
+        let is_excused = !has_old
+            || (agent.local::<OldFailuresShown>().0.swap(true, Ordering::Relaxed)
+                && !receipt.files.is_empty());
         let weakenings: Vec<_> = receipt.test_changes.iter().filter(|it| it.weakens).collect();
-        let disagrees = matches!(receipt.verdict, Verdict::Failed | Verdict::NeedsReview);
-        Ok(disagrees.then(|| feedback::write(&receipt, &weakenings)))
+        let disagrees =
+            matches!(receipt.verdict, Verdict::Failed | Verdict::NeedsReview) || !is_excused;
+        Ok(disagrees
+            .then(|| feedback::write(&receipt, &weakenings) + &feedback::old_failures(&receipt)))
     }
 
     async fn verify_since(&self, agent: &Agent, revision: &str) -> Result<Receipt> {
