@@ -1,5 +1,9 @@
 //! JavaScript at work: workflows, Code Mode, and plugins that need no recompiling.
 
+mod plugin;
+
 use kernel::Catalog;
 
-pub fn install(_catalog: &mut Catalog) {}
+pub fn install(catalog: &mut Catalog) {
+    plugin::install(catalog);
+}
