@@ -49,6 +49,8 @@
           [bash, edit, exit_plan_mode, glob, grep, job_kill, job_list, job_output, read, read_image, skill,
            structured_output, subagent, todo_write, write]
     - id: subagent
+    - id: subagent-track
+    - id: worktrees
     - id: tool-subagent
     - id: tool-subagent-fork
     - id: tool-subagent-control
@@ -64,5 +66,8 @@
     - id: skill-scan
     - id: mcp-scan
     - id: verify
+    - id: review-stop
+    # After all that can send a turn back, since it judges a round that is over.
+    - id: goal
     # Last, so that no other row acts between a call and its snapshots.
     - id: snapshots

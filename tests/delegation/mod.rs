@@ -1,9 +1,12 @@
 //! Child agents, and the loops that keep agents at an objective.
 
 mod children;
+mod goals;
 mod limits;
 mod messages;
 mod ralph;
+mod review;
+mod worktrees;
 
 use std::path::PathBuf;
 
