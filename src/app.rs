@@ -35,12 +35,17 @@ pub(crate) async fn with_rows<T>(
 }
 
 pub(crate) async fn load(host: &Arc<Host>, launch: Launch, sources: Sources) -> Result<()> {
+    provide_basics(host, launch)?;
+    let config = apply(host, &sources).await?;
+    host.root().on::<dyn PreStep>(Arc::new(Reloader::new(host, sources, config.files())));
+    Ok(())
+}
+
+/// The services that no row provides.
+pub(crate) fn provide_basics(host: &Host, launch: Launch) -> Result<()> {
     let (root, kernel) = (host.root(), host.kernel().clone());
     root.provide::<dyn Credentials>(Arc::new(Keys::new(&launch, move |text| kernel.notice(text))))?;
-    root.provide(Arc::new(launch))?;
-    let config = apply(host, &sources).await?;
-    root.on::<dyn PreStep>(Arc::new(Reloader::new(host, sources, config.files())));
-    Ok(())
+    root.provide(Arc::new(launch))
 }
 
 /// Reads the config afresh and makes the loaded rows match it.

@@ -77,6 +77,9 @@ pub(crate) enum Command {
     ///
     /// It exits with 3 if the command is a hazard.
     Explain(crate::explain::ExplainArgs),
+    /// List a profile's plugins, and add or remove one
+    #[command(disable_help_subcommand = true)]
+    Plugin(crate::plugin::PluginArgs),
     /// Show this project's own settings, and let them count in full until they change
     Trust(crate::trust::TrustArgs),
     /// Check the config, the key, the endpoint and the sandbox, and say how to fix them

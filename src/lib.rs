@@ -11,6 +11,7 @@ mod explain;
 mod freeze;
 mod hook;
 mod orders;
+mod plugin;
 mod reload;
 mod sessions;
 mod status;
@@ -33,7 +34,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use crate::cli::{Cli, Command};
 
-/// The built-in plugins.
+/// The built-in plugins. [`Catalog::with`] adds one of your own.
 pub fn catalog() -> Catalog {
     let mut catalog = Catalog::default();
     for install in [
@@ -68,6 +69,7 @@ pub fn main(catalog: Catalog) -> ExitCode {
         Some(Command::Quarantine(args)) => args.json,
         Some(Command::Status(args)) => args.json,
         Some(Command::Explain(args)) => args.json,
+        Some(Command::Plugin(args)) => args.json(),
         Some(Command::Ralph(args)) => args.run.json,
         Some(Command::Workflow(args)) => args.run.json,
         _ => cli.task.run.json,
@@ -100,6 +102,7 @@ fn run(cli: Cli, catalog: Catalog, console: &Arc<Console>) -> Result<u8> {
             Some(Command::Status(args)) => status::run(args, catalog, console).await,
             Some(Command::Hook(args)) => hook::run(*args, catalog, console).await,
             Some(Command::Explain(args)) => explain::run(args, catalog, console).await,
+            Some(Command::Plugin(args)) => plugin::run(args, catalog, console).await,
             Some(Command::Trust(args)) => trust::run(&args, &catalog, console),
             Some(Command::Doctor(args)) => doctor::run(*args, catalog, console).await,
             Some(Command::Sessions(args)) => sessions::run(args, catalog, console).await,

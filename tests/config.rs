@@ -116,7 +116,7 @@ fn a_mistake_is_refused_with_its_line_and_the_fix() {
         ("- id: tool-fs\n  config:\n    read_limit: 5", 3, "Did you mean `readLimit`?"),
         ("- id: tool-fs\n  config:\n    readMaxBytes: 9\n    readLimit: many", 4, "`readLimit`"),
         ("- id: tool-fs\n  disabled: yes", 2, "`true` or `false`"),
-        ("- id: system-prompt\n  config:\n    personaPrefix: !!js process.cwd()", 3, "`!!js`"),
+        ("- id: system-prompt\n  config:\n    personaPrefix: !!js nope()", 3, "nope is not"),
         ("- id: tool-fs\n  config: {}\n  config: {}", 3, "duplicate"),
         ("- id: tool-fs\n- config: {}", 2, "has no `id`"),
         ("id: tool-fs", 1, "expected a list of rows"),
@@ -397,4 +397,75 @@ fn a_projects_key_does_not_go_to_an_exported_endpoint_unannounced() {
 
     run.assert_exit(0).assert_stderr("goes to the endpoint from the environment");
     assert_eq!(gateway.request_count(), 0);
+}
+
+#[test]
+fn js_values_are_evaluated_and_undefined_leaves_what_is_beneath() {
+    let project = project();
+    project.configure(
+        "- id: tool-fs\n  config:\n    readLimit: !!js Number(process.env.LIMIT) * 2\n\
+         - id: budget\n  config:\n    maxCost: !!js process.env.UNSET\n\
+         - id: tool-todo\n  disabled: !!js process.env.LIMIT\n\
+         - id: system-prompt\n  config:\n    personaPrefix: !!js \"[process.platform, process.cwd(), dshHomePath('a', 'b')].join()\"\n\
+         - id: no-such-row\n  config: {a: !!js neverRun()}\n",
+    );
+
+    let run = Run::of(project.jackline().arg("--dump-config").env("LIMIT", "21"));
+
+    assert!(origin(&run, "readLimit: 42").ends_with("cordis.patch.yml:3"));
+    assert_eq!(origin(&run, "maxCost: 10.0"), "profile headless");
+    assert!(origin(&run, "disabled: true").ends_with("cordis.patch.yml:8"));
+    let (cwd, home) = (project.workspace(), project.home());
+    assert_contains!(run.stdout, &format!("linux,{},{}/a/b", cwd.display(), home.display()));
+}
+
+#[test]
+fn a_js_value_that_runs_away_or_is_no_data_is_an_error_with_its_line() {
+    for expression in [
+        "(() => { for (;;); })()",
+        "(function f() { return f() + 1; })()",
+        "new Array(1e8).fill(0)",
+        "new Promise(() => {})",
+        "Number(process.env.UNSET)",
+        "process.cwd",
+        "1 +",
+    ] {
+        let project = project();
+        project.configure(&format!("- id: budget\n  config:\n    maxCost: !!js {expression:?}"));
+
+        dump(&project, &[]).assert_exit(1).assert_stderr("cordis.patch.yml:3: this `!!js` value");
+    }
+}
+
+#[test]
+fn what_a_js_value_takes_from_the_environment_is_never_shown() {
+    for (row, config, exit) in [
+        ("system-prompt", "{personaPrefix: !!js \"'Say ' + process.env.WORD\"}", 0),
+        ("approval", "{allow: [ls, !!js process.env.WORD]}", 0),
+        ("tool-fs", "{readLimit: !!js process.env.WORD}", 1),
+        ("sandbox-policy", "{mode: !!js process.env.WORD}", 1),
+        ("tool-fs", "{readLimit: !!js JSON.parse(process.env.WORD)}", 1),
+    ] {
+        let project = project();
+        project.configure(&format!("- {{id: {row}, config: {config}}}"));
+
+        let run = Run::of(project.jackline().arg("--dump-config").env("WORD", "swordfish"));
+
+        let shown = format!("{}{}", run.assert_exit(exit).stdout, run.stderr);
+        assert!(shown.contains("hidden") && !shown.contains("swordfish"), "{shown}");
+    }
+}
+
+#[test]
+fn a_projects_js_values_run_only_once_it_is_trusted() {
+    let patch = "- {id: budget, disabled: !!js boom(), config: {maxCost: !!js boom()}}\n\
+                 - {id: sandbox-policy, config: {hide: [!!js boom()]}}";
+    let project = project().with_files([(".jackline/cordis.patch.yml", patch)]);
+
+    let run = dump(&project, &[]);
+
+    run.assert_exit(0).assert_stderr("`budget.disabled`, `budget.maxCost`, `sandbox-policy.hide`");
+    assert!(!run.stdout.contains("boom"));
+    Run::of(project.jackline().arg("trust")).assert_exit(0);
+    dump(&project, &[]).assert_exit(1).assert_stderr("boom is not defined");
 }

@@ -156,8 +156,7 @@ fn a_project_redirects_the_users_key_only_while_it_is_trusted() {
 
 #[test]
 fn a_broken_project_patch_is_an_error_that_says_whose_it_is() {
-    for patch in ["- id: [", "id: budget", "- {id: budget, config: {maxCost: !!js process.exit()}}"]
-    {
+    for patch in ["- id: [", "id: budget", "- {id: budget, config: {maxCost: !what 1}}"] {
         let project = with_patch(patch);
         for args in ["the task", "trust"] {
             let run = jackline(&project, &[args]);

@@ -1,6 +1,7 @@
 //! Prints the config as a patch, with each value's origin in a comment.
 
-use kernel::{Catalog, LoadError, Result};
+use kernel::{Catalog, Fault, LoadError, Result};
+use serde::Serialize;
 use serde_json::{Map, Value};
 
 use crate::Config;
@@ -8,6 +9,18 @@ use crate::layers::Layered;
 use crate::node::Node;
 
 const HIDDEN: &str = "(hidden)";
+/// A shorter text is hidden in a message only where it is quoted, or it would be found in any word.
+const MIN_BARE_SECRET: usize = 4;
+
+/// A row without its settings.
+#[derive(Serialize)]
+pub struct Listed {
+    pub id: String,
+    pub name: String,
+    pub enabled: bool,
+    /// Where it was disabled, or else inserted.
+    pub origin: String,
+}
 
 impl Config {
     /// Every row with the values that its plugin would get. Disabled rows are checked too.
@@ -20,6 +33,31 @@ impl Config {
             yaml.row(row, &catalog.effective(&row.name, &set).unwrap_or(set));
         }
         Ok(yaml.0)
+    }
+
+    pub fn listing(&self) -> Vec<Listed> {
+        let listed = |row: &Layered| Listed {
+            id: row.id.clone(),
+            name: row.name.clone(),
+            enabled: row.disabled_by.is_none(),
+            origin: row.disabled_by.as_ref().unwrap_or(&row.inserted_by).to_string(),
+        };
+        self.rows.iter().map(listed).collect()
+    }
+
+    /// Hides the texts that `!!js` values made from the environment.
+    pub(crate) fn without_env(&self, mut fault: Fault) -> Fault {
+        let mut secrets: Vec<_> = self.rows.iter().flat_map(|row| row.config.env_texts()).collect();
+        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+        for secret in secrets {
+            let bare = (secret.len() >= MIN_BARE_SECRET).then(|| secret.to_owned());
+            for form in [format!("{secret:?}"), format!("`{secret}`")].into_iter().chain(bare) {
+                for text in [&mut fault.message].into_iter().chain(&mut fault.hint) {
+                    *text = text.replace(&form, HIDDEN);
+                }
+            }
+        }
+        fault
     }
 }
 
@@ -60,14 +98,16 @@ impl Yaml {
         match value {
             Value::Object(fields) if !fields.is_empty() => {
                 let all_hidden = fields.iter().all(|(key, value)| {
-                    !value.is_object() && holds_secret(value, private || names_secret(key))
+                    let is_private = private || names_secret(key);
+                    let set = set.and_then(|set| set.field(key));
+                    !value.is_object() && (holds_secret(value, is_private) || is_from_env(set))
                 });
                 self.line(depth, &format!("{label}:{}", if all_hidden { " {}" } else { "" }), None);
                 for (key, value) in fields {
                     self.field(depth + 1, key, value, set.and_then(|set| set.field(key)), private);
                 }
             }
-            _ if holds_secret(value, private) => {
+            _ if holds_secret(value, private) || is_from_env(set) => {
                 self.line(depth, &format!("# {label}: {HIDDEN}"), Some(&origin(set)));
             }
             Value::Array(items) if !items.is_empty() => {
@@ -86,6 +126,10 @@ fn origin(set: Option<&Node>) -> String {
     set.map_or_else(|| "default".to_owned(), |node| node.origin.to_string())
 }
 
+fn is_from_env(set: Option<&Node>) -> bool {
+    set.is_some_and(|node| !node.env_texts().is_empty())
+}
+
 fn inline(value: &Value) -> String {
     let pairs = |fields: &Map<String, Value>| {
         let pairs = fields.iter().map(|(key, value)| format!("{}: {}", quoted(key), inline(value)));
@@ -102,7 +146,7 @@ fn inline(value: &Value) -> String {
 }
 
 /// A plain word stays bare. Anything else becomes a JSON string, which YAML reads alike.
-fn quoted(text: &str) -> String {
+pub(crate) fn quoted(text: &str) -> String {
     let is_word = text.starts_with(|first: char| first.is_ascii_alphabetic() || first == '/')
         && text.chars().all(|char| char.is_ascii_alphanumeric() || "-_./".contains(char))
         && !["true", "false", "null", "on", "off", "yes", "no"]

@@ -1,19 +1,22 @@
 //! Stacks the profile, the patch files and the flags into one list of rows.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use kernel::{Catalog, Fault, LoadError, Result, Row, closest};
-use serde_json::Value;
+use serde_json::{Value, json};
 use services::{Launch, PROJECT_PATCH, project_root};
 
+use crate::draft::Draft;
+use crate::expression::Evaluator;
 use crate::node::{Lists, Node, Origin, Shape};
 use crate::patch::{self, Change};
-use crate::{CODE, Project, Standing, text, tighten, trust, yaml};
+use crate::{CODE, Project, Standing, scripts, text, tighten, trust, yaml};
 
-const PATCH_FILE: &str = "cordis.patch.yml";
+pub(crate) const PATCH_FILE: &str = "cordis.patch.yml";
 /// What a profile that exists only in the home stands on.
 const BASE_PROFILE: &str = "headless";
 const MAX_NAMED: usize = 12;
@@ -46,6 +49,8 @@ pub struct Config {
     pub(crate) rows: Vec<Layered>,
     warnings: Vec<String>,
     files: Vec<PathBuf>,
+    /// The JavaScript files that need trust, whether or not they have it.
+    project_scripts: Vec<PathBuf>,
 }
 
 #[derive(Debug)]
@@ -56,12 +61,24 @@ pub(crate) struct Layered {
     pub is_shipped: bool,
     pub disabled_by: Option<Origin>,
     pub config: Node,
+    /// If `name` is a JavaScript file that may run, its text.
+    pub source: Option<String>,
 }
 
 impl Config {
     /// Keys and values inside a row's `config` are left for the host to check: see
     /// [`Config::explain`].
     pub fn load(sources: &Sources, launch: &Launch, catalog: &Catalog) -> Result<Self> {
+        Self::load_with(sources, launch, catalog, None)
+    }
+
+    /// `draft` stands in for the profile's patch.
+    pub(crate) fn load_with(
+        sources: &Sources,
+        launch: &Launch,
+        catalog: &Catalog,
+        draft: Option<&Draft>,
+    ) -> Result<Self> {
         let profile = &sources.profile;
         let profiles = launch.home.join("profiles");
         let (base, shipped) = shipped_profile(sources, &profiles)?;
@@ -70,21 +87,31 @@ impl Config {
             rows: Vec::new(),
             warnings: Vec::new(),
             files: Vec::new(),
+            project_scripts: Vec::new(),
         };
 
         let origin = Origin::named(format!("profile {base}"));
-        config.apply(yaml::parse(shipped, &|_| origin.clone())?, catalog)?;
+        config.apply(yaml::parse(shipped, &|_| origin.clone())?, launch, catalog)?;
+        let standing: Vec<_> = catalog.standing().iter().map(|id| json!({"id": id})).collect();
+        let standing =
+            Node::from_json(&json!([{"insert": standing}]), &Origin::named("this program"));
+        config.apply(standing, launch, catalog)?;
         config.rows.iter_mut().for_each(|row| row.is_shipped = true);
         for folder in [&profiles.join(profile), &launch.home] {
-            config.apply_file(folder.join(PATCH_FILE), IfMissing::Skip, catalog)?;
+            let path = folder.join(PATCH_FILE);
+            match draft.filter(|draft| draft.path == path) {
+                Some(draft) => config.apply(parse(&path, &draft.text)?, launch, catalog)?,
+                None => config.apply_file(path, IfMissing::Skip, launch, catalog)?,
+            }
         }
         config.apply_project(launch, catalog)?;
         for patch in &sources.patches {
-            config.apply_file(launch.workspace.join(patch), IfMissing::Fail, catalog)?;
+            config.apply_file(launch.workspace.join(patch), IfMissing::Fail, launch, catalog)?;
         }
         for flag in &sources.overrides {
             config.apply_override(flag, catalog)?;
         }
+        config.read_scripts(launch)?;
         Ok(config)
     }
 
@@ -92,10 +119,11 @@ impl Config {
     pub fn rows(&self) -> Vec<Row> {
         let enabled = self.rows.iter().filter(|row| row.disabled_by.is_none());
         enabled
-            .map(|row| Row {
-                id: row.id.clone(),
-                name: row.name.clone(),
-                config: row.config.to_json(),
+            .map(|Layered { id, name, config, source, .. }| {
+                if scripts::is_script(name) {
+                    return scripts::row(id, name, source.as_deref(), config.to_json());
+                }
+                Row { id: id.clone(), name: name.clone(), config: config.to_json() }
             })
             .collect()
     }
@@ -104,9 +132,15 @@ impl Config {
         &self.warnings
     }
 
-    /// Every patch file that was read, or would have been if it existed.
+    /// Every patch file and plugin file that was read, or would have been if it existed.
     pub fn files(&self) -> Vec<PathBuf> {
         self.files.clone()
+    }
+
+    /// The text of each JavaScript plugin that trusting the project would cover.
+    pub fn project_scripts(&self) -> BTreeMap<PathBuf, String> {
+        let files = self.project_scripts.iter();
+        files.filter_map(|file| Some((file.clone(), text::read(file).ok()?))).collect()
     }
 
     /// Adds the file and line, or the flag, that set a value which the host refused.
@@ -117,21 +151,41 @@ impl Config {
             }
             LoadError::Failed { .. } => None,
         };
-        let fault = Fault::from(error);
+        let fault = self.without_env(error.into());
         match origin {
             Some(origin) => Fault { message: format!("{origin}: {fault}"), ..fault },
             None => fault,
         }
     }
 
-    fn row(&self, id: &str) -> Option<&Layered> {
+    pub(crate) fn row(&self, id: &str) -> Option<&Layered> {
         self.rows.iter().find(|row| row.id == id)
     }
 
-    fn apply_file(&mut self, path: PathBuf, missing: IfMissing, catalog: &Catalog) -> Result<()> {
+    fn read_scripts(&mut self, launch: &Launch) -> Result<()> {
+        for row in self.rows.iter_mut().filter(|row| scripts::is_script(&row.name)) {
+            let file = PathBuf::from(&row.name);
+            if scripts::needs_trust(&file, &row.inserted_by, launch) {
+                self.project_scripts.push(file.clone());
+            }
+            if row.disabled_by.is_none() {
+                row.source = scripts::read(&file, &row.inserted_by, launch)?;
+                self.files.push(file);
+            }
+        }
+        Ok(())
+    }
+
+    fn apply_file(
+        &mut self,
+        path: PathBuf,
+        missing: IfMissing,
+        launch: &Launch,
+        catalog: &Catalog,
+    ) -> Result<()> {
         self.files.push(path.clone());
         match (text::read(&path), missing) {
-            (Ok(text), _) => self.apply(parse(&path, &text)?, catalog),
+            (Ok(text), _) => self.apply(parse(&path, &text)?, launch, catalog),
             (Err(error), IfMissing::Skip) if error.kind() == ErrorKind::NotFound => Ok(()),
             (Err(error), _) => {
                 Err(Fault::new(CODE, format!("cannot read the patch {}: {error}", path.display())))
@@ -150,7 +204,7 @@ impl Config {
         let Some(text) = project.files.get(&path) else { return Ok(()) };
         let patch = parse(&path, text).map_err(trust::broken)?;
         let why = match project.standing() {
-            Standing::Trusted => return self.apply(patch, catalog).map_err(trust::broken),
+            Standing::Trusted => return self.apply(patch, launch, catalog).map_err(trust::broken),
             Standing::Changed => "This project has changed since it was trusted",
             Standing::Unknown => "This project is not trusted",
         };
@@ -174,12 +228,14 @@ impl Config {
 
     /// Applies the part of a change that needs no trust, and names the rest.
     fn tighten(&mut self, change: Change, catalog: &Catalog) -> Vec<String> {
-        let Change { origin, id, config, disabled, .. } = change;
+        let Change { origin, id, name, config, disabled, .. } = change;
+        self.project_scripts.extend(name.and_then(|name| scripts::file_named(&name, &origin)));
         let Some(row) = self.rows.iter_mut().find(|row| row.id == id) else {
             return vec![format!("the row `{id}`")];
         };
         let mut unused = Vec::new();
-        if disabled.is_some_and(|(disabled, _)| disabled != row.disabled_by.is_some()) {
+        let was_disabled = row.disabled_by.is_some();
+        if disabled.is_some_and(|it| it.has_expression() || patch::is_truthy(&it) != was_disabled) {
             unused.push("disabled".to_owned());
         }
         // If the layers beneath are wrong, the host is about to say so.
@@ -199,7 +255,10 @@ impl Config {
         unused.iter().map(|key| format!("`{id}.{key}`")).collect()
     }
 
-    fn apply(&mut self, patch: Node, catalog: &Catalog) -> Result<()> {
+    fn apply(&mut self, patch: Node, launch: &Launch, catalog: &Catalog) -> Result<()> {
+        let mut evaluator = Evaluator::new(launch);
+        let mut resolve =
+            |node: Option<Node>| node.map_or(Ok(None), |node| evaluator.resolve(node));
         for change in patch::changes(patch)? {
             let index = match self.target(&change, catalog) {
                 Ok(index) => index,
@@ -210,10 +269,10 @@ impl Config {
                 }
             };
             let row = &mut self.rows[index];
-            if let Some((disabled, origin)) = change.disabled {
-                row.disabled_by = disabled.then_some(origin);
+            if let Some(disabled) = resolve(change.disabled)? {
+                row.disabled_by = patch::is_truthy(&disabled).then_some(disabled.origin);
             }
-            if let Some(config) = change.config {
+            if let Some(config) = resolve(change.config)? {
                 if !matches!(config.shape, Shape::Map(_)) {
                     return Err(config.origin.fault("`config` must hold keys and values"));
                 }
@@ -227,6 +286,9 @@ impl Config {
     fn target(&mut self, change: &Change, catalog: &Catalog) -> Result<usize, String> {
         let Change { origin, id, name, .. } = change;
         let name = name.as_deref().map(|name| if name == FORGE.0 { FORGE.1 } else { name });
+        let file = name.and_then(|name| scripts::file_named(name, origin));
+        let file = file.as_deref().map(Path::to_string_lossy);
+        let name = file.as_deref().or(name);
         if let Some(index) = self.rows.iter().position(|row| row.id == *id) {
             let plugin = &self.rows[index].name;
             return match name {
@@ -246,13 +308,10 @@ impl Config {
         }
         let name = name.unwrap_or(id);
         let candidates = name.strip_prefix(DSH_PACKAGE).map_or([name, name], |short| [short, id]);
-        let plugin =
-            candidates.into_iter().find(|name| catalog.contains(name)).ok_or_else(|| {
-                format!(
-                    "there is no plugin `{name}`.{}",
-                    suggestion(candidates[0], catalog.names())
-                )
-            })?;
+        let built_in = candidates.into_iter().find(|name| catalog.contains(name));
+        let plugin = file.as_deref().or(built_in).ok_or_else(|| {
+            format!("there is no plugin `{name}`.{}", suggestion(candidates[0], catalog.names()))
+        })?;
         self.rows.push(Layered {
             id: id.clone(),
             name: plugin.to_owned(),
@@ -260,6 +319,7 @@ impl Config {
             is_shipped: false,
             disabled_by: None,
             config: Node::empty(origin.clone()),
+            source: None,
         });
         Ok(self.rows.len() - 1)
     }
@@ -283,9 +343,9 @@ impl Config {
     }
 }
 
-fn parse(path: &Path, text: &str) -> Result<Node> {
+pub(crate) fn parse(path: &Path, text: &str) -> Result<Node> {
     let source = Arc::<str>::from(path.to_string_lossy());
-    yaml::parse(text, &|line| Origin { source: source.clone(), line: Some(line) })
+    yaml::parse(text, &|line| Origin { source: source.clone(), line: Some(line), reads_env: false })
 }
 
 enum IfMissing {
@@ -313,6 +373,6 @@ fn shipped_profile(sources: &Sources, profiles: &Path) -> Result<(&'static str, 
     })
 }
 
-fn suggestion<'a>(typed: &str, names: impl Iterator<Item = &'a str>) -> String {
+pub(crate) fn suggestion<'a>(typed: &str, names: impl Iterator<Item = &'a str>) -> String {
     closest(typed, names).map(|meant| format!(" Did you mean `{meant}`?")).unwrap_or_default()
 }

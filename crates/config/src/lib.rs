@@ -3,8 +3,11 @@
 //! [`Config`] turns layers of YAML into the rows that the plugin host loads, and remembers where
 //! each value came from. What a row's keys mean is for its plugin to say.
 
+mod draft;
 mod dump;
+mod edit;
 mod env_file;
+mod expression;
 pub mod git;
 mod home;
 mod keys;
@@ -12,11 +15,14 @@ mod layers;
 mod node;
 mod patch;
 mod schema;
+mod scripts;
 mod text;
 mod tighten;
 mod trust;
 mod yaml;
 
+pub use crate::dump::Listed;
+pub use crate::edit::ProfileEdit;
 pub use crate::home::{launch, locate};
 pub use crate::keys::Keys;
 pub use crate::layers::{Config, Override, Sources};

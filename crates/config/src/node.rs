@@ -13,11 +13,13 @@ pub struct Origin {
     /// A file's path, `profile NAME`, or a flag.
     pub source: Arc<str>,
     pub line: Option<u64>,
+    /// The value comes from an expression that read the environment, so it may be secret.
+    pub reads_env: bool,
 }
 
 impl Origin {
     pub fn named(source: impl Into<Arc<str>>) -> Self {
-        Self { source: source.into(), line: None }
+        Self { source: source.into(), line: None, reads_env: false }
     }
 
     pub fn fault(&self, problem: impl fmt::Display) -> Fault {
@@ -45,6 +47,8 @@ pub enum Shape {
     Scalar(Value),
     List(Vec<Node>),
     Map(Vec<(String, Node)>),
+    /// The source of a `!!js` value. None is left in a row's config.
+    Expression(String),
 }
 
 /// What a layer's list does to the one beneath it.
@@ -75,6 +79,7 @@ impl Node {
     pub fn to_json(&self) -> Value {
         match &self.shape {
             Shape::Scalar(value) => value.clone(),
+            Shape::Expression(source) => format!("!!js {source}").into(),
             Shape::List(items) => items.iter().map(Self::to_json).collect(),
             Shape::Map(fields) => {
                 fields.iter().map(|(key, node)| (key.clone(), node.to_json())).collect()
@@ -84,6 +89,28 @@ impl Node {
 
     pub fn is_null(&self) -> bool {
         matches!(self.shape, Shape::Scalar(Value::Null))
+    }
+
+    pub fn has_expression(&self) -> bool {
+        self.leaves().iter().any(|leaf| matches!(leaf.shape, Shape::Expression(_)))
+    }
+
+    /// The texts in it that were made from the environment.
+    pub fn env_texts(&self) -> Vec<&str> {
+        let leaves = self.leaves().into_iter().filter(|leaf| leaf.origin.reads_env);
+        let texts = leaves.filter_map(|leaf| match &leaf.shape {
+            Shape::Scalar(value) => value.as_str(),
+            _ => None,
+        });
+        texts.collect()
+    }
+
+    fn leaves(&self) -> Vec<&Self> {
+        match &self.shape {
+            Shape::Scalar(_) | Shape::Expression(_) => vec![self],
+            Shape::List(items) => items.iter().flat_map(Self::leaves).collect(),
+            Shape::Map(fields) => fields.iter().flat_map(|(_, node)| node.leaves()).collect(),
+        }
     }
 
     pub fn field(&self, key: &str) -> Option<&Self> {
@@ -104,7 +131,7 @@ impl Node {
                 .filter(|rest| rest.is_empty() || rest.starts_with(['.', '[', ']']))
         };
         let steps: Vec<(&str, &Self)> = match &self.shape {
-            Shape::Scalar(_) => Vec::new(),
+            Shape::Scalar(_) | Shape::Expression(_) => Vec::new(),
             Shape::List(items) => (items.iter().enumerate())
                 .filter_map(|(index, node)| Some((rest_after(&index.to_string())?, node)))
                 .collect(),

@@ -14,7 +14,8 @@ pub struct Change {
     pub id: String,
     pub name: Option<String>,
     pub config: Option<Node>,
-    pub disabled: Option<(bool, Origin)>,
+    /// A boolean, null or an expression.
+    pub disabled: Option<Node>,
 }
 
 pub fn changes(patch: Node) -> Result<Vec<Change>> {
@@ -27,7 +28,7 @@ fn add_rows(list: Node, inserts: bool, changes: &mut Vec<Change>) -> Result<()> 
     match list.shape {
         Shape::Scalar(Value::Null) => Ok(()),
         Shape::List(rows) => rows.into_iter().try_for_each(|row| add_row(row, inserts, changes)),
-        Shape::Scalar(_) | Shape::Map(_) => Err(not_a_row(&list.origin, "expected a list of rows")),
+        _ => Err(not_a_row(&list.origin, "expected a list of rows")),
     }
 }
 
@@ -42,7 +43,7 @@ fn add_row(row: Node, inserts: bool, changes: &mut Vec<Change>) -> Result<()> {
             "id" => id = Some(text(&key, value)?),
             "name" => name = Some(text(&key, value)?),
             "config" => config = Some(value).filter(|config| !config.is_null()),
-            "disabled" => disabled = Some((switch(&value)?, value.origin)),
+            "disabled" => disabled = Some(switch(value)?),
             "insert" => inserted = Some(value),
             known if ROW_KEYS.contains(&known) => {}
             _ => return Err(unknown_key(&key, &value.origin)),
@@ -69,10 +70,14 @@ fn text(key: &str, node: Node) -> Result<String> {
     }
 }
 
-fn switch(node: &Node) -> Result<bool> {
+/// As JavaScript sees it, so that `disabled: !!js process.env.OFF` works.
+pub fn is_truthy(node: &Node) -> bool {
+    ![Value::Null, false.into(), 0.into(), "".into()].contains(&node.to_json())
+}
+
+fn switch(node: Node) -> Result<Node> {
     match node.shape {
-        Shape::Scalar(Value::Bool(on)) => Ok(on),
-        Shape::Scalar(Value::Null) => Ok(false),
+        Shape::Scalar(Value::Bool(_) | Value::Null) | Shape::Expression(_) => Ok(node),
         _ => Err(node.origin.fault("`disabled` must be `true` or `false`")),
     }
 }

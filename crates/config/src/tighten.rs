@@ -32,9 +32,11 @@ pub fn sort(fields: Vec<(String, Node)>, schema: &Value, current: &Value) -> Sor
             Some("lower") => is_no_higher(&wanted, current, schema),
             _ => rule.get("only") == Some(&wanted),
         };
-        if tightens {
+        // An untrusted project's JavaScript never runs.
+        let is_plain = !node.has_expression();
+        if tightens && is_plain {
             sorted.replacing.push((key, node));
-        } else if rule == "append" && wanted.is_array() {
+        } else if rule == "append" && wanted.is_array() && is_plain {
             sorted.appending.push((key, node));
         } else if let (Shape::Map(fields), true) = (node.shape, schema["properties"].is_object()) {
             let inner = sort(fields, schema, current);

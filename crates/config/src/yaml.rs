@@ -5,7 +5,7 @@ use std::fmt;
 use kernel::{Fault, Result};
 use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
-use serde_saphyr::{Error, Options, Spanned, UserMessageFormatter};
+use serde_saphyr::{Error, Options, Spanned, Tagged, UserMessageFormatter};
 
 use crate::node::{Node, Origin, Shape};
 
@@ -13,6 +13,8 @@ const MAX_DEPTH: usize = 32;
 /// Counted with aliases expanded.
 const MAX_VALUES: usize = 20_000;
 const MAX_TEXT_MIB: usize = 4;
+/// What `!!` stands for.
+const STANDARD_TAG: &str = "tag:yaml.org,2002:";
 
 pub fn options() -> Options {
     serde_saphyr::options! {
@@ -33,8 +35,11 @@ pub fn options() -> Options {
 
 /// Each value gets the origin that `at` gives for its line. An empty document is null.
 pub fn parse(text: &str, at: &dyn Fn(u64) -> Origin) -> Result<Node> {
-    let root: Option<Spanned<Yaml>> = serde_saphyr::from_str_with_options(text, options())
-        .map_err(|error| explain(&error, at))?;
+    let mut options = options();
+    // `into_node` judges them.
+    options.reject_unsupported_tags = false;
+    let root: Option<Spanned<Yaml>> =
+        serde_saphyr::from_str_with_options(text, options).map_err(|error| explain(&error, at))?;
     match root {
         Some(root) => root.value.into_node(root.referenced.line(), at),
         None => Ok(Node { origin: at(1), shape: Shape::Scalar(Value::Null) }),
@@ -45,9 +50,6 @@ fn explain(error: &Error, at: &dyn Fn(u64) -> Origin) -> Fault {
     let origin = at(error.location().map_or(1, |location| location.line()));
     match error {
         Error::AliasError { error, .. } => explain(error, at),
-        Error::UnsupportedTag { tag, .. } if tag.ends_with(":js") || tag.ends_with("!js") => origin
-            .fault("`!!js` values are not evaluated")
-            .hint("Write the value itself in place of the expression."),
         Error::Budget { .. } => origin.fault("the file is too large or too deeply nested").hint(format!(
             "The limits, with aliases expanded, are {MAX_DEPTH} levels, {MAX_VALUES} values and {MAX_TEXT_MIB} MiB."
         )),
@@ -55,7 +57,9 @@ fn explain(error: &Error, at: &dyn Fn(u64) -> Origin) -> Fault {
     }
 }
 
-enum Yaml {
+struct Yaml(Tagged<Body>);
+
+enum Body {
     Scalar(Value),
     List(Vec<Spanned<Yaml>>),
     Map(Vec<(Spanned<String>, Yaml)>),
@@ -65,19 +69,35 @@ impl Yaml {
     /// A map's value is placed on the line of its key.
     fn into_node(self, line: u64, at: &dyn Fn(u64) -> Origin) -> Result<Node> {
         let origin = at(line);
-        let shape = match self {
-            Self::Scalar(Value::String(text)) if text.contains(char::REPLACEMENT_CHARACTER) => {
+        let Tagged(body, tag) = self.0;
+        let tag = tag.as_deref().map(|tag| tag.strip_prefix(STANDARD_TAG).ok_or(tag));
+        let is_js = match tag {
+            None | Some(Ok("str" | "int" | "float" | "bool" | "null" | "seq" | "map")) => false,
+            Some(Ok("js")) => true,
+            Some(Ok(tag) | Err(tag)) => {
+                return Err(origin
+                    .fault(format_args!("unknown tag `{tag}`"))
+                    .hint("JavaScript is marked `!!js`. Quote a text that starts with `!`."));
+            }
+        };
+        let shape = match body {
+            Body::Scalar(Value::String(text)) if text.contains(char::REPLACEMENT_CHARACTER) => {
                 return Err(origin
                     .fault("this value is not UTF-8")
                     .hint("Save the file as UTF-8."));
             }
-            Self::Scalar(value) => Shape::Scalar(value),
-            Self::List(items) => Shape::List(
+            Body::Scalar(Value::String(source)) if is_js => Shape::Expression(source),
+            Body::Scalar(literal) if is_js => Shape::Expression(literal.to_string()),
+            _ if is_js => {
+                return Err(origin.fault("`!!js` takes a text").hint("Quote the expression."));
+            }
+            Body::Scalar(value) => Shape::Scalar(value),
+            Body::List(items) => Shape::List(
                 (items.into_iter())
                     .map(|item| item.value.into_node(item.referenced.line(), at))
                     .collect::<Result<_>>()?,
             ),
-            Self::Map(fields) => Shape::Map(
+            Body::Map(fields) => Shape::Map(
                 (fields.into_iter())
                     .map(|(key, value)| {
                         Ok((key.value, value.into_node(key.referenced.line(), at)?))
@@ -91,6 +111,12 @@ impl Yaml {
 
 impl<'de> Deserialize<'de> for Yaml {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Tagged::deserialize(deserializer).map(Self)
+    }
+}
+
+impl<'de> Deserialize<'de> for Body {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         deserializer.deserialize_any(AnyValue)
     }
 }
@@ -99,14 +125,14 @@ struct AnyValue;
 
 macro_rules! scalars {
     ($($visit:ident: $kind:ty),*) => {
-        $(fn $visit<E>(self, value: $kind) -> Result<Yaml, E> {
-            Ok(Yaml::Scalar(value.into()))
+        $(fn $visit<E>(self, value: $kind) -> Result<Body, E> {
+            Ok(Body::Scalar(value.into()))
         })*
     };
 }
 
 impl<'de> Visitor<'de> for AnyValue {
-    type Value = Yaml;
+    type Value = Body;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("a value that JSON can hold")
@@ -114,18 +140,18 @@ impl<'de> Visitor<'de> for AnyValue {
 
     scalars!(visit_bool: bool, visit_i64: i64, visit_u64: u64, visit_f64: f64, visit_str: &str);
 
-    fn visit_unit<E>(self) -> Result<Yaml, E> {
-        Ok(Yaml::Scalar(Value::Null))
+    fn visit_unit<E>(self) -> Result<Body, E> {
+        Ok(Body::Scalar(Value::Null))
     }
 
-    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Yaml, A::Error> {
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Body, A::Error> {
         let items = std::iter::from_fn(|| items.next_element().transpose());
-        items.collect::<Result<_, _>>().map(Yaml::List)
+        items.collect::<Result<_, _>>().map(Body::List)
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, mut fields: A) -> Result<Yaml, A::Error> {
+    fn visit_map<A: MapAccess<'de>>(self, mut fields: A) -> Result<Body, A::Error> {
         let fields = std::iter::from_fn(|| fields.next_entry().transpose());
-        fields.collect::<Result<_, _>>().map(Yaml::Map)
+        fields.collect::<Result<_, _>>().map(Body::Map)
     }
 }
 
@@ -136,7 +162,7 @@ mod tests {
     use super::*;
 
     fn read(text: &str) -> Result<Node> {
-        parse(text, &|line| Origin { source: "p".into(), line: Some(line) })
+        parse(text, &|line| Origin { source: "p".into(), line: Some(line), reads_env: false })
     }
 
     #[test]
@@ -165,14 +191,14 @@ mod tests {
     }
 
     #[test]
-    fn a_js_value_is_refused_wherever_it_stands() {
-        for text in ["\na: !!js 1", "\n- !!js x", "\na: [!!js '']", "a: !!js |\n  x", "\na: !js x"]
-        {
-            assert_eq!(
-                read(text).unwrap_err().message,
-                "p:2: `!!js` values are not evaluated",
-                "{text}"
-            );
+    fn a_js_value_is_an_expression_wherever_it_stands_and_other_tags_are_refused() {
+        for text in ["a: !!js 1", "- !!js x", "a: [!!js '']", "a: !!js |\n  x", "- !!js null"] {
+            assert!(read(text).unwrap().has_expression(), "{text}");
+        }
+        let node = read("a: &it !!js x\nb: *it\nc: !!str 1").unwrap();
+        assert_eq!(node.to_json(), json!({"a": "!!js x", "b": "!!js x", "c": "1"}));
+        for text in ["\na: !js x", "\na: !!python x", "\na: !!js [x]"] {
+            assert!(read(text).unwrap_err().message.starts_with("p:2: "), "{text}");
         }
     }
 

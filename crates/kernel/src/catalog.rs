@@ -50,35 +50,50 @@ pub(crate) trait DynPlugin: Send + Sync {
 }
 
 #[derive(Default, Clone)]
-pub struct Catalog(BTreeMap<&'static str, Arc<dyn DynPlugin>>);
+pub struct Catalog {
+    plugins: BTreeMap<&'static str, Arc<dyn DynPlugin>>,
+    standing: Vec<&'static str>,
+}
 
 impl Catalog {
     pub fn add<P: Plugin>(&mut self, plugin: P) -> &mut Self {
-        self.0.insert(P::NAME, Arc::new(plugin));
+        self.plugins.insert(P::NAME, Arc::new(plugin));
         self
     }
 
+    /// Adds a plugin that has a row at the end of every profile, so that no patch has to insert it.
+    #[must_use]
+    pub fn with<P: Plugin>(mut self, plugin: P) -> Self {
+        self.add(plugin).standing.push(P::NAME);
+        self
+    }
+
+    /// The plugins that were added by [`Catalog::with`].
+    pub fn standing(&self) -> &[&'static str] {
+        &self.standing
+    }
+
     pub fn names(&self) -> impl Iterator<Item = &'static str> {
-        self.0.keys().copied()
+        self.plugins.keys().copied()
     }
 
     pub fn contains(&self, name: &str) -> bool {
-        self.0.contains_key(name)
+        self.plugins.contains_key(name)
     }
 
     /// The JSON Schema of a plugin's config, without references.
     pub fn schema(&self, name: &str) -> Option<Value> {
-        Some(self.0.get(name)?.schema().into())
+        Some(self.plugins.get(name)?.schema().into())
     }
 
     /// A plugin's config when no layer sets anything.
     pub fn defaults(&self, name: &str) -> Option<Value> {
-        Some(self.0.get(name)?.defaults())
+        Some(self.plugins.get(name)?.defaults())
     }
 
     /// A valid config as its plugin would see it, with defaults filled in at every depth.
     pub fn effective(&self, name: &str, config: &Value) -> Option<Value> {
-        self.0.get(name)?.effective(config)
+        self.plugins.get(name)?.effective(config)
     }
 
     /// Checks a config without loading anything. An unknown name has nothing to check.
@@ -87,7 +102,7 @@ impl Catalog {
     }
 
     pub(crate) fn get(&self, name: &str) -> Option<Arc<dyn DynPlugin>> {
-        self.0.get(name).cloned()
+        self.plugins.get(name).cloned()
     }
 }
 
