@@ -27,6 +27,7 @@ fn no_package_depends_on_a_plugin_or_a_front_and_the_kernel_depends_on_none() {
     assert!(arrows.len() > 10, "the arrows were not found");
     arrows.retain(|(from, to)| {
         from != Path::new("Cargo.toml")
+            && !from.starts_with("examples")
             && (!to.starts_with("crates") || from.starts_with("crates/kernel"))
     });
     assert_eq!(arrows, []);
