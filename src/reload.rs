@@ -1,4 +1,4 @@
-//! Applying edits to patch files while the program runs, between one step and the next.
+//! Applying edits to patch files and plugin files while the program runs, between one step and the next.
 
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -18,15 +18,15 @@ type Stamp = Option<(u64, u64, i64, i64)>;
 pub(crate) struct Reloader {
     host: Weak<Host>,
     sources: Sources,
-    /// Each with its stamp at start.
-    files: Vec<(PathBuf, Stamp)>,
+    /// Each with its stamp when it was first read.
+    files: Mutex<Vec<(PathBuf, Stamp)>>,
     last_seen: Mutex<Vec<Stamp>>,
 }
 
 impl Reloader {
     pub(crate) fn new(host: &Arc<Host>, sources: Sources, files: Vec<PathBuf>) -> Self {
         let stamps: Vec<_> = files.iter().map(|file| stamp(file)).collect();
-        let files = files.into_iter().zip(stamps.iter().copied()).collect();
+        let files = Mutex::new(files.into_iter().zip(stamps.iter().copied()).collect());
         Self { host: Arc::downgrade(host), sources, files, last_seen: Mutex::new(stamps) }
     }
 
@@ -36,9 +36,20 @@ impl Reloader {
             return Ok(());
         };
         // A task of its own, so that cancelling the turn cannot leave the rows half loaded.
-        let applied =
-            tokio::spawn(async move { crate::app::apply(&host, &sources).await.map(drop) });
-        applied.await.or_fault("PANIC", || "the reload failed".into())?
+        let applied = tokio::spawn(async move { crate::app::apply(&host, &sources).await });
+        let config = applied.await.or_fault("PANIC", || "the reload failed".into())??;
+        config.files().into_iter().for_each(|file| self.watch(file));
+        Ok(())
+    }
+
+    /// A new row may have brought a plugin's file.
+    fn watch(&self, file: PathBuf) {
+        let mut files = self.files.lock();
+        if files.iter().all(|(known, _)| *known != file) {
+            let stamp = stamp(&file);
+            files.push((file, stamp));
+            self.last_seen.lock().push(stamp);
+        }
     }
 
     /// An edit that the model could have made must not widen the model's own limits.
@@ -50,7 +61,8 @@ impl Reloader {
             return Ok(());
         };
         let policy = sandbox.policy(agent);
-        for (file, _) in self.files.iter().filter(|(file, at_start)| stamp(file) != *at_start) {
+        let files = self.files.lock().clone();
+        for (file, _) in files.iter().filter(|(file, at_start)| stamp(file) != *at_start) {
             let file = agent.resolve(file);
             // Whoever can write a folder above it can swap the file for a link.
             for path in file.ancestors().take(2) {
@@ -70,7 +82,7 @@ impl Reloader {
 #[async_trait]
 impl PreStep for Reloader {
     async fn decide(&self, agent: &Agent, _: &[UserMessage]) -> Result<StepDecision> {
-        let stamps: Vec<_> = self.files.iter().map(|(file, _)| stamp(file)).collect();
+        let stamps: Vec<_> = self.files.lock().iter().map(|(file, _)| stamp(file)).collect();
         let before = std::mem::replace(&mut *self.last_seen.lock(), stamps.clone());
         if before != stamps {
             agent.kernel().notice(&match self.reload(agent).await {

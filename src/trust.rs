@@ -51,6 +51,7 @@ fn trust(launch: &Launch, catalog: &Catalog) -> Result<Vec<String>> {
     // A patch that cannot be parsed is not worth trusting.
     let config = Config::load(&Settings::default().sources()?, launch, catalog)?;
     project.files.extend(hooks::project_files(launch, &config.rows()));
+    project.files.extend(config.project_scripts());
     let root = project.root.display();
     if project.is_empty() {
         return Ok(vec![format!("{root} sets nothing that needs trust.")]);

@@ -16,7 +16,7 @@ use services::{Launch, PROJECT_FILES, project_root};
 use tempfile::NamedTempFile;
 
 use crate::env_file::{self, ENV_FILE};
-use crate::{CODE, text};
+use crate::{CODE, scripts, text};
 
 const FOLDER: &str = "trust";
 
@@ -67,7 +67,7 @@ impl Project {
     /// itself, whose changes void nothing else.
     pub fn trusts(launch: &Launch, path: &Path, text: &str) -> bool {
         Record::read(&Record::path(launch, project_root(&launch.workspace)))
-            .is_some_and(|record| record.holds(path, &blake3::hash(text.as_bytes()).to_hex()))
+            .is_some_and(|record| record.holds_text(path, text))
     }
 
     /// Where the project's files would be. Those of the home are not a project's.
@@ -116,7 +116,13 @@ impl Project {
             let project = Self::read(&Launch { workspace: root.into(), ..launch.clone() });
             project.map_or(Standing::Changed, |project| project.standing())
         };
-        records(launch).map(|(_, Record { root, .. })| (root.clone(), standing(&root))).collect()
+        let judged = |record: Record| {
+            let mut plugins = record.digests.keys().filter(|path| scripts::is_script(path));
+            let holds = plugins
+                .all(|path| text::read(path).is_ok_and(|text| record.holds_text(path, &text)));
+            (record.root.clone(), if holds { standing(&record.root) } else { Standing::Changed })
+        };
+        records(launch).map(|(_, record)| judged(record)).collect()
     }
 
     fn digests(&self) -> impl Iterator<Item = (PathBuf, String)> {
@@ -143,6 +149,10 @@ impl Record {
 
     fn holds(&self, path: &Path, digest: &str) -> bool {
         self.digests.get(path).is_some_and(|trusted| trusted == digest)
+    }
+
+    fn holds_text(&self, path: &Path, text: &str) -> bool {
+        self.holds(path, &blake3::hash(text.as_bytes()).to_hex())
     }
 
     fn write(&self, path: &Path) -> io::Result<()> {
