@@ -2,7 +2,7 @@
 
 use std::io::{self, ErrorKind};
 use std::path::Path;
-use std::process::{Command, Output, Stdio};
+use std::process::{Child, Command, ExitStatus, Output, Stdio};
 use std::time::{Duration, Instant};
 use std::{env, thread};
 
@@ -84,15 +84,21 @@ fn without_fixed_programs(folder: &Path) -> Command {
 /// Runs a command whose output fits in a pipe.
 fn finish(git: &mut Command) -> io::Result<Output> {
     let mut git = git.stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
+    wait(&mut git, DEADLINE)?;
+    git.wait_with_output()
+}
+
+/// Waits for git, and kills it at the deadline.
+pub fn wait(git: &mut Child, deadline: Duration) -> io::Result<ExitStatus> {
     let started = Instant::now();
     while git.try_wait()?.is_none() {
-        if started.elapsed() > DEADLINE {
+        if started.elapsed() > deadline {
             git.kill().and_then(|()| git.wait())?;
             return Err(io::Error::new(ErrorKind::TimedOut, "git did not answer"));
         }
         thread::sleep(Duration::from_micros(500));
     }
-    git.wait_with_output()
+    git.wait()
 }
 
 #[cfg(test)]

@@ -89,6 +89,12 @@ pub trait Worktrees: Send + Sync {
     /// the worktree. After an error, such as a conflict, the worktree is still there, and the fault
     /// says how to get at the work.
     async fn merge(&self, owner: &Agent, folder: &Path) -> Result<Vec<Change>>;
+
+    /// Writes what a merge would bring as a patch, and returns that file. It goes with the worktree.
+    async fn patch(&self, owner: &Agent, folder: &Path) -> Result<PathBuf>;
+
+    /// Drops the worktree and its changes: at once, or when the agent that works in it closes.
+    async fn remove(&self, owner: &Agent, folder: &Path) -> Result<()>;
 }
 
 impl Service for dyn Worktrees {

@@ -29,6 +29,11 @@ impl Launch {
             |caches| caches.join("jackline"),
         )
     }
+
+    /// Holds the checkouts of [`crate::Worktrees`].
+    pub fn worktrees(&self) -> PathBuf {
+        self.cache().join("worktrees")
+    }
 }
 
 impl Service for Launch {

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use kernel::event::Position;
 use kernel::message::UserMessage;
-use kernel::points::{AroundExecute, NextExecute, PreStep, StepDecision};
+use kernel::points::{AroundExecute, NextExecute, PreStep, SessionEnd, StepDecision};
 use kernel::{
     Agent, Context, Effect, Fault, Kernel, Output, Plugin, Result, ToolContext, World, async_trait,
     need,
@@ -44,6 +44,7 @@ impl Plugin for SnapshotsPlugin {
             Arc::new(Recorder { limits, launch, sandbox, world, sites: Mutex::default() });
         ctx.on::<dyn AroundExecute>(recorder.clone());
         ctx.on_terms::<dyn PreStep>(kernel::Terms::ADVISORY, recorder.clone());
+        ctx.on::<dyn SessionEnd>(recorder.clone());
         ctx.provide::<dyn Snapshots>(recorder.clone())?;
         ctx.provide::<dyn Undo>(recorder)
     }
@@ -280,6 +281,26 @@ impl PreStep for Recorder {
         };
         Ok(news
             .map_or(StepDecision::Enter, |news| agent.keep_informed(SnapshotsPlugin::NAME, &news)))
+    }
+}
+
+/// A worktree's watch ends with its agent, and its store with the worktree.
+#[async_trait]
+impl SessionEnd for Recorder {
+    async fn ending(&self, agent: &Agent) -> Result<()> {
+        if agent.parent().is_none_or(|parent| parent.cwd() == agent.cwd()) {
+            return Ok(());
+        }
+        let Some(site) = self.sites.lock().remove(agent.cwd()) else { return Ok(()) };
+        let is_gone = agent.cwd().try_exists().is_ok_and(|exists| !exists);
+        blocking(move || {
+            site.workspace.lock().take();
+            if is_gone {
+                let _ = std::fs::remove_dir_all(&site.folder);
+            }
+            Ok(())
+        })
+        .await
     }
 }
 

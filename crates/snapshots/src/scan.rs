@@ -203,6 +203,7 @@ impl Scan<'_> {
             {
                 unkept(Gap::Hidden)
             }
+            FileType::Directory if at.is_in_git && git::is_own_worktree(at.path) => Ok(None),
             FileType::Directory => self.folder(at, mode_of(&stat)).map(Some),
             FileType::RegularFile => self.file(at, &stat).map(Some),
             FileType::Symlink => {

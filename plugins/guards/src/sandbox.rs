@@ -141,7 +141,8 @@ impl Rules {
 #[async_trait]
 impl Sandbox for Rules {
     fn policy(&self, agent: &Agent) -> Policy {
-        let workspace = self.root.as_deref().unwrap_or(agent.cwd());
+        let root = self.root.as_deref().filter(|_| !services::is_in_worktree(agent));
+        let workspace = root.unwrap_or(agent.cwd());
         let mode =
             if self.exposed_by(workspace).is_some() { Mode::ReadOnly } else { self.base.mode };
         let mut policy = Policy { mode, workspace: workspace.into(), ..self.base.clone() };

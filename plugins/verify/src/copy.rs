@@ -103,7 +103,7 @@ impl Exam<'_> {
 impl Site {
     /// Puts the copy's Python packages ahead of an editable install, and keeps its build apart from
     /// the workspace's, whose products would look fresh to it.
-    fn with_paths_for(mut self, check: &Check) -> Self {
+    pub(crate) fn with_paths_for(mut self, check: &Check) -> Self {
         let package = self.root.join(&check.folder);
         let shown = |path: &Path| path.to_string_lossy().into_owned();
         let sources = [package.join("src"), package.clone()].map(|path| shown(&path));

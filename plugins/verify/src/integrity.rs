@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use kernel::Result;
 use reports::Report;
-use services::{CheckResult, Finding};
+use services::{CheckResult, Checks, Finding};
 use syntax::{Review, TestChange, TestChangeKind};
 
 use crate::assess::Assessment;
@@ -75,7 +75,9 @@ impl Exam<'_> {
     }
 
     fn is_permitted(&self, test: Option<&str>, path: &Path) -> bool {
+        // A child has no words of the user's, but works under those that its root heard.
         self.verifier.config.allow_test_changes
+            || self.agent.parent().is_some_and(|it| self.verifier.permits_change(it, test, path))
             || self.requests.iter().any(|request| words::permits_change(request, test, path))
     }
 

@@ -28,7 +28,9 @@ pub(crate) struct Site {
 impl Exam<'_> {
     pub(crate) async fn run_here(&self, check: &Check) -> Result<Arc<Run>> {
         let (root, policy) = (self.agent.cwd().into(), self.verifier.sandbox.policy(self.agent));
-        self.run_at(check, Site { root, policy, env: Vec::new(), copy_of: None }).await
+        let site = Site { root, policy, env: Vec::new(), copy_of: None };
+        let is_apart = services::is_in_worktree(self.agent);
+        self.run_at(check, if is_apart { site.with_paths_for(check) } else { site }).await
     }
 
     pub(crate) async fn run_at(&self, check: &Check, site: Site) -> Result<Arc<Run>> {

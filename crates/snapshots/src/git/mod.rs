@@ -85,6 +85,13 @@ pub(crate) fn is_object(path: &Path) -> bool {
     is_loose || (folder == b"pack" && names.next() == Some(b"objects") && name.contains(&b'.'))
 }
 
+/// Whether this is a repository's note of a child's worktree, which no undo may add or remove.
+pub(crate) fn is_own_worktree(path: &Path) -> bool {
+    let mut names = as_bytes(path).rsplit_str("/");
+    names.next().is_some_and(|name| name.starts_with(services::WORKTREE_PREFIX.as_bytes()))
+        && names.next() == Some(b"worktrees")
+}
+
 pub(crate) fn is_pack(path: &Path) -> bool {
     is_object(path) && path.extension().is_some_and(|ending| ending == "pack" || ending == "idx")
 }

@@ -69,6 +69,8 @@ impl Children {
         let mut child = start(parent, Some(id), None).await?;
         if let Some(mut terms) = Terms::of(&child).filter(|terms| terms.brief.is_isolated) {
             child.close().await?;
+            // Its log stays locked for as long as it is held.
+            drop(child);
             if !terms.worktree.as_ref().is_some_and(|folder| folder.exists()) {
                 terms.worktree = Some(new_worktree(parent).await?);
             }

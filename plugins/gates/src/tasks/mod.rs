@@ -150,7 +150,9 @@ impl Guard for Tasks {
 
 impl Requirements for Tasks {
     fn required(&self, agent: &Agent) -> Result<Vec<Requirement>> {
-        let Some(task) = self.active(agent)? else { return Ok(Vec::new()) };
+        // A worktree holds only a part of the work.
+        let task = self.active(agent)?.filter(|_| !services::is_in_worktree(agent));
+        let Some(task) = task else { return Ok(Vec::new()) };
         let requirements = task.acceptance.iter().map(|item| {
             let (command, expected) = split_acceptance(&item.text);
             Requirement {

@@ -50,6 +50,11 @@ impl Tool for TaskTool {
         Effect::Session
     }
 
+    /// From a worktree, a task would be judged by files that the project may never get.
+    fn is_available(&self, agent: &kernel::Agent) -> bool {
+        !services::is_in_worktree(agent)
+    }
+
     async fn call(&self, cx: &ToolContext, args: TaskArgs) -> Result<Output> {
         let TaskArgs { action, id, goal, depends_on, amendment } = args;
         // Some models fill in every parameter.

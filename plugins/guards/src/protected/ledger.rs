@@ -69,6 +69,11 @@ impl Ledger {
         Ok(Some(aside))
     }
 
+    /// For a workspace that no other run can be about to join. Kept files stay.
+    pub fn tidy(home: &Path, workspace: &Path) {
+        let _ = fs::remove_dir(folder(home, workspace));
+    }
+
     /// Once the last run has left, whatever changes is the user's.
     pub fn leave(self) -> io::Result<()> {
         self.lock.unlock()?;

@@ -82,7 +82,7 @@ impl Protector {
                 (sentry.world, sentry.policy) = (self.world.clone(), policy);
             }
             Entry::Vacant(place) => {
-                place.insert(Sentry::post(self.world.clone(), policy, &self.launch.home).await?);
+                place.insert(Sentry::post(self.world.clone(), policy, &self.launch).await?);
             }
         }
         OwnedMutexGuard::try_map(sentries, |sentries| sentries.get_mut(&workspace))
@@ -228,8 +228,13 @@ impl TurnStopping for Protector {
 #[async_trait]
 impl SessionEnd for Protector {
     async fn ending(&self, agent: &Agent) -> Result<()> {
-        if agent.parent().is_some() {
-            return Ok(());
+        if let Some(parent) = agent.parent() {
+            // A worktree may be about to go, and nothing must be put back into it then.
+            let mut sentries = sentries(agent).await;
+            let own = (parent.cwd() != agent.cwd()).then(|| sentries.remove(agent.cwd()));
+            let Some(mut sentry) = own.flatten() else { return Ok(()) };
+            sweep(agent, &mut sentry, IN_BACKGROUND).await?;
+            return sentry.leave().map(|()| Ledger::tidy(&self.launch.home, agent.cwd()));
         }
         let sentries = std::mem::take(&mut *sentries(agent).await);
         // A detached process would have the last word otherwise.

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use kernel::world::{Node, Policy};
 use kernel::{Fault, OrFault, Result, World};
+use services::{Launch, project_root};
 
 use super::ledger::Ledger;
 use super::survey::{File, Files, Role, Survey, survey};
@@ -14,6 +15,7 @@ use super::{CODE, git_config};
 pub(super) struct Sentry {
     pub world: Arc<dyn World>,
     pub policy: Policy,
+    worktrees: PathBuf,
     ledger: Ledger,
     accepted: Files,
     /// The last survey, if it found nothing amiss.
@@ -42,10 +44,11 @@ impl std::fmt::Display for Change {
 
 impl Sentry {
     /// Takes what is there now as the user's, unless another run has left a ledger.
-    pub async fn post(world: Arc<dyn World>, policy: Policy, home: &Path) -> Result<Self> {
-        let ledger = Ledger::join(home, &policy.workspace).or_fault(CODE, no_ledger)?;
+    pub async fn post(world: Arc<dyn World>, policy: Policy, launch: &Launch) -> Result<Self> {
+        let ledger = Ledger::join(&launch.home, &policy.workspace).or_fault(CODE, no_ledger)?;
         let inherited = ledger.load().or_fault(CODE, no_ledger)?;
-        let mut sentry = Self { world, policy, ledger, accepted: Files::new(), clean: None };
+        let (worktrees, accepted) = (launch.worktrees(), Files::new());
+        let mut sentry = Self { world, policy, worktrees, ledger, accepted, clean: None };
         match inherited {
             Some(accepted) => sentry.accepted = accepted,
             None => sentry.accept().await?,
@@ -92,7 +95,8 @@ impl Sentry {
             }
             // What tools cannot write, the user has.
             let is_ours = changes.iter().any(|above: &Change| path.starts_with(&above.path))
-                || self.world.may_write(&self.policy, path.parent().unwrap_or(&path)).await;
+                || !self.is_in_other_worktree(&path)
+                    && self.world.may_write(&self.policy, path.parent().unwrap_or(&path)).await;
             match (self.judge(&path, old, new.as_ref()).filter(|_| is_ours), new) {
                 (Some(change), _) => changes.push(change),
                 (None, Some(new)) => _ = accepted.insert(path, new),
@@ -127,6 +131,12 @@ impl Sentry {
 
     pub fn leave(self) -> Result<()> {
         self.ledger.leave().or_fault(CODE, no_ledger)
+    }
+
+    /// A child's worktree comes and goes with all its files, and has a sentry of its own.
+    fn is_in_other_worktree(&self, path: &Path) -> bool {
+        self.worktrees.canonicalize().is_ok_and(|shelf| path.starts_with(shelf))
+            && !path.starts_with(project_root(&self.policy.workspace))
     }
 
     /// `None` if the change is ordinary work.

@@ -163,10 +163,11 @@ impl Bash {
             ("DSH_SESSION_ID", cx.agent.id()),
             ("JACKLINE_SESSION_ID", cx.agent.id()),
         ];
+        let env = env.map(|(name, value)| (name.into(), value.into()));
         let program = Program {
             argv: vec!["bash".into(), "-c".into(), command.into()],
             cwd: cwd.clone(),
-            env: env.map(|(name, value)| (name.into(), value.into())).into(),
+            env: env.into_iter().chain(services::worktree_env(&cx.agent)).collect(),
             stdin: Vec::new(),
         };
         let shown = services::Window::bound(&cx.agent, self.config.max_output_bytes);

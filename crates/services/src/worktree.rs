@@ -1,0 +1,18 @@
+//! What rows need to know of an agent that works in a worktree of its own.
+
+use kernel::Agent;
+
+/// Starts the name under which a repository knows each of Jackline's worktrees.
+pub const WORKTREE_PREFIX: &str = "jackline-";
+
+pub fn is_in_worktree(agent: &Agent) -> bool {
+    agent.cwd() != agent.root().cwd()
+}
+
+/// For its commands. A borrowed editable install would import the original's Python packages.
+pub fn worktree_env(agent: &Agent) -> Option<(String, String)> {
+    const NAME: &str = "PYTHONPATH";
+    let own = is_in_worktree(agent).then(|| agent.cwd().display())?;
+    let inherited = std::env::var(NAME).map(|paths| format!(":{paths}")).unwrap_or_default();
+    Some((NAME.into(), format!("{own}/src:{own}{inherited}")))
+}
