@@ -368,3 +368,17 @@ fn the_users_hooks_are_left_to_the_host() {
     assert_contains!(host.project.read("../tmp/ran"), "ran");
     assert_contains!(host.project.read("../tmp/ran"), "forge");
 }
+
+#[test]
+fn a_hosts_subagent_shows_in_status() {
+    let host = Host::new(json!({}));
+    host.bash("true");
+    let child =
+        json!({"agent_id": "a1", "agent_type": "Explore", "last_assistant_message": "None."});
+
+    assert_eq!(host.event("SubagentStop", child), Value::Null);
+
+    host.end();
+    let status = Run::of(host.project.jackline().arg("status")).stdout;
+    assert!(status.contains("a1 (Explore) finished; 5 characters: None."), "{status}");
+}

@@ -20,6 +20,7 @@ pub(crate) struct HookEvent {
     pub(crate) permission_mode: Option<String>,
     /// Set inside one of the host's subagents.
     pub(crate) agent_id: Option<String>,
+    pub(crate) agent_type: Option<String>,
     pub(crate) source: Option<String>,
     pub(crate) prompt: Option<String>,
     pub(crate) last_assistant_message: Option<String>,

@@ -45,13 +45,14 @@ impl Host {
     }
 
     fn events(self) -> &'static [&'static str] {
-        const ALL: [&str; 7] = [
+        const ALL: [&str; 8] = [
             "SessionStart",
             "UserPromptSubmit",
             "PreToolUse",
             "PostToolUse",
             "Stop",
             "PostToolUseFailure",
+            "SubagentStop",
             "SessionEnd",
         ];
         if self == Self::ClaudeCode { &ALL } else { &ALL[..5] }

@@ -117,6 +117,15 @@ impl Shadow {
                     ..Answer::default()
                 });
             }
+            "SubagentStop" => {
+                let report = services::Report {
+                    id: event.agent_id.clone().unwrap_or_default(),
+                    label: event.agent_type.clone().unwrap_or_default(),
+                    text: event.last_assistant_message.clone().unwrap_or_default(),
+                    ..Default::default()
+                };
+                return self.hosted.agent().emit(&report).map(|()| Answer::default());
+            }
             _ => return Ok(Answer::default()),
         };
         let for_model = if takes_context { take(&self.heard.for_model) } else { Vec::new() };

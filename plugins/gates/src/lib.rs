@@ -6,10 +6,12 @@ mod gate;
 mod hazard;
 mod locale;
 mod phrase;
+mod review;
 mod scans;
 mod score;
 mod sentinel;
 mod status;
+mod subagents;
 mod tasks;
 mod tracking;
 mod triggers;
@@ -32,5 +34,6 @@ pub fn install(catalog: &mut Catalog) {
     tasks::install(catalog);
     catalog.add(freeze::FreezePlugin).add(sentinel::SentinelPlugin).add(status::StatusPlugin);
     tracking::install(catalog);
+    catalog.add(review::ReviewPlugin).add(subagents::SubagentTrack);
     catalog.add(locale::LocalePlugin);
 }

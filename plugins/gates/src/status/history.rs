@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use services::{Receipt, Verdict};
 
 use crate::gate::GateFinding;
+use crate::subagents::Subagents;
 use crate::tasks::place::Place;
 use crate::tracking::{self, Counts};
 
@@ -27,6 +28,7 @@ pub(crate) struct History {
     pub(super) verdicts: Vec<Dated<Judged>>,
     pub(super) findings: Vec<Dated<GateFinding>>,
     pub(super) last_run: Option<Run>,
+    pub(super) subagents: Subagents,
     pub(crate) by_task: BTreeMap<u64, Counts>,
 }
 
@@ -93,13 +95,13 @@ pub(crate) fn history(agent: &Agent) -> History {
     recorder.and_then(|it| it.0.get(&Place::of(agent).key).ok()?).unwrap_or_default()
 }
 
-pub(super) fn add_recent<T>(list: &mut Vec<T>, more: impl IntoIterator<Item = T>) {
+pub(crate) fn add_recent<T>(list: &mut Vec<T>, more: impl IntoIterator<Item = T>) {
     list.extend(more);
     list.drain(..list.len().saturating_sub(MAX_RECENT));
 }
 
 /// As much of a finding as a list has room for.
-pub(super) fn headline(message: &str) -> &str {
+pub(crate) fn headline(message: &str) -> &str {
     let line = message.lines().next().unwrap_or_default();
     &line[..line.floor_char_boundary(MAX_MESSAGE_BYTES)]
 }
@@ -143,6 +145,7 @@ impl History {
         let (live, tallies) = (live.lock(), tracking::tallies(agent).lock().clone());
         add_recent(&mut history.verdicts, live.verdicts.iter().cloned());
         add_recent(&mut history.findings, live.findings.iter().cloned());
+        history.subagents.add(&Subagents::live(agent).lock());
         for (task, counts) in &tallies.by_task {
             history.by_task.entry(*task).or_default().add(counts);
         }

@@ -11,10 +11,8 @@ use rust_i18n::t;
 use serde_json::{Value, json};
 use services::Receipt;
 
-pub(crate) use self::history::history;
-use self::history::{
-    Dated, History, Judged, PointTime, Recorder, Run, Skipped, add_recent, headline,
-};
+use self::history::{Dated, History, Judged, PointTime, Recorder, Run, Skipped};
+pub(crate) use self::history::{add_recent, headline, history};
 use crate::freeze::Freeze;
 use crate::gate::{Gate, GateFinding, Level};
 use crate::phrase::Phrase;
@@ -86,6 +84,7 @@ impl Status {
             "task": self.active.as_ref().map(Task::to_json),
             "verdicts": verdicts,
             "findings": findings.collect::<Value>(),
+            "subagents": self.history.subagents,
             "lastRun": last_run,
             "trend": trend.collect::<Value>(),
         })
@@ -121,6 +120,7 @@ impl Status {
             format!("{}  {} ({level}): {}", when(*time), what.gate, headline(&message))
         };
         section("status.findings", findings.iter().map(finding).collect());
+        section("subagents.title", self.history.subagents.lines());
         if let Some(Run { session, counts, points, skipped }) = last_run {
             section("status.last_run", vec![format!("{session}: {}", counts.text(locale))]);
             let point = |PointTime { point, calls, micros, slowest }: &PointTime| {
