@@ -304,3 +304,12 @@ fn a_protected_file_that_a_child_changed_keeps_back_the_whole_merge() {
     assert_contains!(heard(&model, TASK), "can make programs run outside the sandbox");
     assert_eq!(project.sh("git status --porcelain"), "");
 }
+
+#[test]
+fn a_file_written_in_the_same_command_as_a_check_is_no_by_product() {
+    let project = quiz("42\n");
+
+    project.run(&cast("echo 'int a;' > new.c && make test"), &[TASK]).assert_exit(0);
+
+    assert_eq!(project.read("new.c"), "int a;\n");
+}
