@@ -55,6 +55,8 @@
     - id: tool-subagent-fork
     - id: tool-subagent-control
     - id: tool-ralph
+    - id: tool-workflow
+    - id: code-runtime
     - id: syntax-check
     - id: assertion-check
     - id: workflow-test-guard

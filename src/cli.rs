@@ -14,6 +14,10 @@ use crate::sessions::SessionsArgs;
 pub(crate) const USAGE: &str = "USAGE";
 
 const PROFILES: &[(&str, &str)] = &[
+    (
+        "advanced",
+        concat!(include_str!("../profiles/headless.yml"), include_str!("../profiles/advanced.yml")),
+    ),
     ("headless", include_str!("../profiles/headless.yml")),
     (
         "hook",
@@ -139,7 +143,7 @@ impl RunArgs {
 #[derive(Args, Default)]
 #[command(next_help_heading = "Settings")]
 pub(crate) struct Layers {
-    /// The set of plugins: `headless` (default), `minimal`, or one of your own
+    /// The set of plugins: `headless` (default), `advanced`, `minimal`, or one of your own
     #[arg(long, value_name = "NAME", global = true)]
     pub(crate) profile: Option<String>,
     /// A further patch layer; repeatable
@@ -220,6 +224,12 @@ impl Settings {
         let inherited_mode =
             std::env::var("DSH_PERMISSION_MODE").ok().filter(|mode| !mode.is_empty());
         set("DSH_PERMISSION_MODE", "sandbox-policy", "mode", json!(inherited_mode));
+        // A host's own mode is in its hooks' environment, and `minimal` is native already.
+        let tools_mode = std::env::var("DSH_TOOLS_MODE").ok().filter(|mode| {
+            let profile = self.layers.profile.as_deref();
+            !matches!((profile, &**mode), (_, "") | (Some("hook"), _) | (Some("minimal"), "native"))
+        });
+        set("DSH_TOOLS_MODE", "tools", "mode", json!(tools_mode));
         set("--permission-mode", "sandbox-policy", "mode", json!(self.permission_mode));
         set("--add-dir", "sandbox-policy", "addDirs", paths(&self.add_dir));
         set("--allow-read", "sandbox-policy", "allowRead", paths(&self.allow_read));

@@ -358,13 +358,13 @@ fn disabling_the_policy_allows_blind_writes() {
     assert_eq!(project.read("f"), "new");
 }
 
-fn gif(width: u16) -> Vec<u8> {
+pub(crate) fn gif(width: u16) -> Vec<u8> {
     let (width, height) = (width.to_le_bytes(), [1, 0]);
     let screen = [&b"GIF89a"[..], &width, &height, b"\x80\0\0\0\0\0\xFF\xFF\xFF"].concat();
     [&screen[..], b",\0\0\0\0", &width, &height, b"\0\x02\x02\x44\x01\0;"].concat()
 }
 
-fn with_modalities(modalities: &str) -> Project {
+pub(crate) fn with_modalities(modalities: &str) -> Project {
     let project = project();
     project.configure(&format!(
         "- {{id: llm-deepseek, config: {{models: [{{id: '*', inputModalities: [{modalities}]}}]}}}}"

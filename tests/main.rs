@@ -31,6 +31,7 @@ mod processes;
 mod protected;
 mod protocols;
 mod sandbox;
+mod scripts;
 mod search;
 mod secrets;
 mod sessions;

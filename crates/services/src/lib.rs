@@ -17,6 +17,7 @@ mod receipt;
 mod running;
 mod sandbox;
 mod schema;
+mod scripts;
 mod secrets;
 mod shell;
 mod skills;
@@ -47,6 +48,7 @@ pub use crate::receipt::{
 pub use crate::running::Running;
 pub use crate::sandbox::{Escalation, Sandbox, allow_flag, quoted};
 pub use crate::schema::ObjectSchema;
+pub use crate::scripts::{ToolMode, WorkflowLog, WorkflowPhase};
 pub use crate::secrets::{KeyName, Masks, held_keys};
 pub use crate::shell::ShellResult;
 pub use crate::skills::{Skill, SkillScreen, SkillSelector, SkillSource, Skills};

@@ -3,12 +3,14 @@
 mod errors;
 mod review;
 pub mod shell;
+mod strip;
 
 use std::path::{Path, PathBuf};
 
 pub use errors::{SyntaxError, new_error};
 pub use review::files::is_for_tests;
 pub use review::{can_matter, is_source, review};
+pub use strip::strip_types;
 
 /// One changed file. A side is `None` where the file is absent, and empty where it is not text.
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -2,6 +2,7 @@
 
 use kernel::{Agent, Delivery, Event};
 use serde_json::Value;
+use services::{WorkflowLog, WorkflowPhase};
 
 const MAX_LINE_CHARS: usize = 160;
 
@@ -39,6 +40,10 @@ pub(crate) fn line(agent: &Agent, event: &Event) -> Option<String> {
             };
             format!("  {}", one_line(trouble))
         }
+        Event::Other(_) => match event.read::<WorkflowPhase>() {
+            Some(phase) => format!("▸ {}", one_line(&phase.title)),
+            None => format!("  {}", one_line(&event.read::<WorkflowLog>()?.message)),
+        },
         _ => return None,
     };
     let depth = agent.ancestors().count();

@@ -5,14 +5,16 @@
 use std::sync::Arc;
 
 use kernel::message::UserMessage;
-use kernel::points::{Assemble, PreStep, StepDecision};
-use kernel::tool::{DynTool, invalid_arguments};
+use kernel::points::{Assemble, Decision, PreExecute, PreStep, StepDecision};
+use kernel::tool::{DynTool, ToolSpec, invalid_arguments};
 use kernel::{
-    Agent, Context, Effect, Entry, Output, Plugin, Prompt, Result, Tool, ToolContext, async_trait,
+    Agent, Context, Effect, Entry, Fault, Output, Plugin, Point, Prompt, Result, Tool, ToolContext,
+    async_trait,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
+use services::ToolMode;
 
 /// A longer list of names is left to `more_tools` itself.
 const MAX_NAMES_ANNOUNCED: usize = 40;
@@ -24,6 +26,8 @@ pub(crate) struct MorePlugin;
 pub(crate) struct Config {
     /// The tools that every request declares. The others cost no tokens until they are used.
     declare: Vec<String>,
+    /// Whether the model calls tools itself, from `run_code` scripts, or both.
+    mode: ToolMode,
 }
 
 impl Plugin for MorePlugin {
@@ -31,7 +35,11 @@ impl Plugin for MorePlugin {
     type Config = Config;
 
     async fn apply(&self, ctx: &Context, config: Config) -> Result<()> {
+        ctx.provide(Arc::new(config.mode))?;
         let config = Arc::new(config);
+        if config.mode.is_code_only() {
+            ctx.on_first::<dyn PreExecute>(<dyn PreExecute>::TERMS, config.clone());
+        }
         ctx.on::<dyn Assemble>(config.clone());
         ctx.on::<dyn PreStep>(config);
         ctx.tool(MoreTools)
@@ -41,9 +49,12 @@ impl Plugin for MorePlugin {
 #[async_trait]
 impl Assemble for Config {
     async fn assemble(&self, agent: &Agent, prompt: &mut Prompt) -> Result<()> {
-        prompt
-            .tools
-            .retain(|tool| tool.name == MoreTools::NAME || self.declare.contains(&tool.name));
+        let is_code_only = self.mode.is_code_only() && declares(prompt, ToolMode::RUN_CODE);
+        prompt.tools.retain(|ToolSpec { name, .. }| match &**name {
+            _ if is_code_only => ToolMode::is_direct(name),
+            MoreTools::NAME | ToolMode::RUN_CODE => true,
+            _ => self.declare.contains(name),
+        });
         if let Some(announcement) = announcement(agent, prompt) {
             prompt.system = format!("{}\n\n{announcement}", prompt.system);
         }
@@ -60,16 +71,37 @@ impl PreStep for Config {
     }
 }
 
+/// A session that began in another mode keeps its direct calls.
+#[async_trait]
+impl PreExecute for Config {
+    async fn decide(&self, cx: &ToolContext) -> Result<Decision> {
+        let name = &cx.call.name;
+        if cx.call.parent.is_some()
+            || ToolMode::is_direct(name)
+            || declares(&*cx.agent.prompt().await?, MoreTools::NAME)
+        {
+            return Ok(Decision::Allow);
+        }
+        let unknown = Fault::new("UNKNOWN_TOOL", format!("unknown tool {name:?}"));
+        Ok(Decision::Deny(unknown.hint(format!("In run_code, use `await tools.{name}(…)`."))))
+    }
+}
+
+fn declares(prompt: &Prompt, tool: &str) -> bool {
+    prompt.tools.iter().any(|spec| spec.name == tool)
+}
+
 fn undeclared(agent: &Agent, prompt: &Prompt) -> Vec<Arc<Entry<dyn DynTool>>> {
     let mut tools = agent.kernel().all::<dyn DynTool>().to_vec();
-    tools.retain(|tool| {
-        prompt.tools.iter().all(|spec| spec.name != tool.name()) && tool.is_available(agent)
-    });
+    tools.retain(|tool| !declares(prompt, tool.name()) && tool.is_available(agent));
     tools.sort_by(|a, b| a.name().cmp(b.name()));
     tools
 }
 
 fn announcement(agent: &Agent, prompt: &Prompt) -> Option<String> {
+    if !declares(prompt, MoreTools::NAME) {
+        return None;
+    }
     let tools = undeclared(agent, prompt);
     let names = match tools.len() {
         0 => return None,

@@ -24,7 +24,7 @@ pub(crate) struct Watch;
 #[async_trait]
 impl OnResult for Watch {
     async fn observe(&self, cx: &ToolContext, output: &Output) -> Result<()> {
-        let reason = if output.was_denied
+        let reason = if output.was_denied && output.error.as_deref() != Some("UNKNOWN_TOOL")
             || output.error.as_deref().is_some_and(|code| REFUSALS.contains(&code))
         {
             text_of(&output.content).trim_start_matches("Error: ").to_owned()

@@ -67,6 +67,9 @@ impl Novelty {
                 &if text.len() <= TRIFLE_BYTES { without_digits(&subject) } else { subject },
                 &text,
             )
+        } else if call.name == services::ToolMode::RUN_CODE {
+            // Its calls are judged one by one, and a reworded script is no change.
+            self.shows_news(&call.name, &text)
         } else {
             self.is_new_change((&call.name, &call.arguments)) | self.shows_news(&call.name, &text)
         };
