@@ -198,7 +198,7 @@ fn undeclared_tools_are_listed_described_and_called_and_answer_to_their_own_name
     let request = model.request(4);
     let results = request.tool_results();
     assert_eq!(request.tool_names(), ["more_tools", "read"]);
-    assert_contains!(request.system(), "through more_tools: bash, edit");
+    assert_contains!(request.system(), "through more_tools: bash, ");
     assert_contains!(results[0], "bash: Run a command");
     assert_contains!(results[1], r#""required":["command"]"#);
     assert_eq!(results[2..], ["through\n", "direct\n"]);

@@ -151,9 +151,16 @@ impl Engine {
             Some(Ok(json)) => Some(decode(&json).and_then(|envelope| self.open(envelope))),
             // `invoke` catches all that it has the memory to describe.
             Some(Err(())) => Some(Err(self.out_of_memory())),
-            None if self.requests.is_empty() => Some(Err(stalled())),
-            None => None,
+            None if !self.requests.is_empty() => None,
+            // With no memory left for its job, a rejection is lost on the way.
+            None if self.is_nearly_full() => Some(Err(self.out_of_memory())),
+            None => Some(Err(stalled())),
         }
+    }
+
+    fn is_nearly_full(&self) -> bool {
+        let used = self.context.runtime().memory_usage().malloc_size;
+        usize::try_from(used).is_ok_and(|used| used > self.limits.memory_bytes / 16 * 15)
     }
 
     fn open(&self, mut envelope: Value) -> Result<Value> {

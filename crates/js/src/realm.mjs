@@ -64,7 +64,8 @@ function faultOf(error) {
   if (isOutOfMemory(error)) return { code: "JS_MEMORY", message: "" };
   const lines = typeof error?.stack === "string" ? error.stack.split("\n") : [];
   const frames = new Set(lines.filter((/** @type {string} */ line) => /:\d+/.test(line) && !line.includes("jackline:")));
-  const stack = [...frames].slice(0, MAX_FRAMES).map((frame) => `\n${frame}`).join("");
+  // On the first line, a column would count the opening that `compile` adds.
+  const stack = [...frames].slice(0, MAX_FRAMES).map((frame) => `\n${frame.replace(/:1:\d+/, ":1")}`).join("");
   if (isOverflow(error)) {
     const hint = "Look for a recursion that never ends.";
     return { code: "JS_STACK", message: `the script ran out of stack${stack}`, hint };
@@ -99,9 +100,9 @@ export default function (natives, prelude) {
       await evaluated;
       return namespace;
     },
-    // The inner function lets the body declare a parameter's name anew.
+    // The inner block lets the body declare a parameter's name anew.
     compile: (name, parameterNames, body) =>
-      natives.evaluate(name, `(async (${parameterNames}) => (async () => {${body}\n})())`),
+      natives.evaluate(name, `(async (${parameterNames}) => {{${body}\n}})`),
     format: (...values) => values.map(show).join(" "),
     isExhaustion: (error) => isOutOfMemory(error) || isOverflow(error),
   });
