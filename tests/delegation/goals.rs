@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use testkit::{FakeModel, Project, Reply, Request, assert_contains};
 
-use super::{Flag, TASK, last_request, quiz, waited_for};
+use super::{Flag, TASK, in_background, last_request, quiz, waited_for};
 use crate::{bash, done, project};
 
 const OBJECTIVE: &str = "find the answer";
@@ -187,4 +187,21 @@ fn a_child_has_no_goal_tools() {
 
     assert_contains!(last_request(&model, "a small chore").last_tool_result(), "Error");
     assert!(project.events("goal/change").is_empty());
+}
+
+#[test]
+fn a_goal_is_not_complete_while_a_child_is_at_work() {
+    let project = quiz("42\n");
+    let refused = Flag::new(&project, "refused");
+    let early = [in_background("dig"), update("complete"), refused.raise(done())];
+    let model = FakeModel::cast([
+        ("dig", vec![refused.then(done())]),
+        (OBJECTIVE, early.into_iter().chain([update("complete"), done()]).collect()),
+    ]);
+
+    project.run(&model, &[SET]).assert_exit(0);
+
+    let results = last_request(&model, OBJECTIVE).tool_results();
+    assert_contains!(results[1], "subagents are still at work");
+    assert_contains!(results[2], r#""phase":"complete""#);
 }

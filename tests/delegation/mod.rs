@@ -4,6 +4,7 @@ mod children;
 mod goals;
 mod limits;
 mod messages;
+mod races;
 mod ralph;
 mod review;
 mod worktrees;

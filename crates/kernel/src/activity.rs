@@ -1,7 +1,7 @@
 //! When an agent runs: waking, idling, cancelling and closing.
 
 use crate::points::SessionEnd;
-use crate::{Agent, CancellationToken, Delivery, Result, TurnEnding};
+use crate::{Agent, CancellationToken, Delivery, Queued, Result, TurnEnding};
 
 pub(crate) enum Activity {
     /// With the ending of the last turn, if this agent has run one.
@@ -28,10 +28,15 @@ impl Agent {
 
     /// Runs one turn, then the next if there is input for it. After a turn that did not complete,
     /// only input that came during it counts: old input would fail the same way for ever.
+    /// Only a person overrules a stop.
     async fn drive(self, cancel: CancellationToken) {
         let ending =
             self.run_turn(&cancel).await.unwrap_or_else(|error| TurnEnding::Error { error });
-        let has_input = || self.has_queued(Delivery::Followup) || self.has_queued(Delivery::Steer);
+        let is_stopped = matches!(ending, TurnEnding::Stopped { .. });
+        let is_input = |queued: &Queued| {
+            queued.delivery != Delivery::Inject && (!is_stopped || queued.message.is_human())
+        };
+        let has_input = || self.state(|state| state.inbox.iter().any(is_input));
         self.activity().send_modify(|activity| {
             let Activity::Running { woken, .. } = *activity else { return };
             *activity = if (woken || ending == TurnEnding::Completed) && has_input() {

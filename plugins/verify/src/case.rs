@@ -49,6 +49,11 @@ pub(crate) fn has_own_case(agent: &Agent) -> bool {
     agent.parent().is_none_or(|parent| parent.cwd() != agent.cwd())
 }
 
+/// The agent whose case covers this one's work.
+pub(crate) fn case_owner(agent: &Agent) -> &Agent {
+    agent.parent().filter(|_| !has_own_case(agent)).map_or(agent, case_owner)
+}
+
 pub(crate) struct Clerk;
 
 #[async_trait]

@@ -14,6 +14,7 @@ use reports::Report;
 use services::{ShellResult, Snapshot, Stream};
 
 use crate::Verifier;
+use crate::company::Visit;
 use crate::discover::{self, Check};
 
 /// The oldest runs are kept as baselines, and the newest as evidence.
@@ -64,8 +65,13 @@ pub(crate) fn commands_run(agent: &Agent) -> u64 {
     agent.root().local::<Commands>().0.load(Ordering::Relaxed)
 }
 
-pub(crate) fn keep(agent: &Agent, run: Run) -> Arc<Run> {
+/// If files changed while others could write, the run shows nothing about the files before or
+/// after it, and what was written may not be its own. So it is not kept.
+pub(crate) fn keep(agent: &Agent, run: Run, visit: &Visit) -> Arc<Run> {
     let (run, runs) = (Arc::new(run), agent.local::<Runs>());
+    if run.before != run.after && !visit.was_alone() {
+        return run;
+    }
     let mut runs = runs.0.lock();
     if runs.len() == KEPT {
         runs.remove(KEPT_OLDEST);
@@ -85,11 +91,11 @@ pub(crate) fn runs_of(agent: &Agent, check: &Check) -> Vec<Arc<Run>> {
 #[async_trait]
 impl AroundExecute for Verifier {
     async fn execute(&self, cx: &ToolContext, next: NextExecute<'_>) -> Result<Output> {
-        let started = Instant::now();
-        let output = next.run(cx).await?;
         if cx.call.name == crate::runner::NAME || !cx.call.effect.is_external() {
-            return Ok(output);
+            return next.run(cx).await;
         }
+        let (started, visit) = (Instant::now(), Visit::begin(&cx.agent));
+        let output = next.run(cx).await?;
         let commands_before =
             cx.agent.root().local::<Commands>().0.fetch_add(1, Ordering::Relaxed) + 1;
         let is_configured = |line: &str| self.configured().iter().any(|check| line.contains(check));
@@ -122,6 +128,7 @@ impl AroundExecute for Verifier {
                     commands_before,
                     report: Default::default(),
                 },
+                &visit,
             );
         }
         Ok(output)

@@ -6,6 +6,7 @@ mod blocked;
 mod case;
 mod claims;
 mod commands;
+mod company;
 mod copy;
 mod discover;
 mod evidence;

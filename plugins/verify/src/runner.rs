@@ -10,6 +10,7 @@ use kernel::{Result, Tool};
 use serde_json::json;
 use services::{CheckTool, ShellResult, Snapshot, Stream};
 
+use crate::company::Visit;
 use crate::discover::Check;
 use crate::evidence::{self, Origin, Run};
 use crate::exam::Exam;
@@ -46,7 +47,7 @@ impl Exam<'_> {
             deadline: Duration::from_millis(verifier.config.timeout_ms),
         };
         let arguments = json!({"command": check.command, "workdir": lossy(workdir)});
-        let started = Instant::now();
+        let (started, visit) = (Instant::now(), Visit::begin(agent));
         let (call_id, output) = agent.call_own_tool("verify", Arc::new(tool), &arguments).await?;
         let took = started.elapsed();
 
@@ -79,7 +80,7 @@ impl Exam<'_> {
         let mut junit = verifier.junit_files(agent, check, &folder).await;
         junit.retain(|file| !stale_junit.contains(file));
         verifier.report(agent, &run, junit.into_iter().map(|(_, text)| text).collect()).await;
-        Ok(evidence::keep(agent, run))
+        Ok(evidence::keep(agent, run, &visit))
     }
 }
 

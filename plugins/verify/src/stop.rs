@@ -11,7 +11,7 @@ use kernel::{Agent, Plugin, Result, async_trait};
 use parking_lot::Mutex;
 use services::{CheckResult, Checks, Receipt, Snapshot, Verdict, Work};
 
-use crate::case::{Case, has_own_case};
+use crate::case::{Case, case_owner, has_own_case};
 use crate::exam::{Exam, Urge};
 use crate::words::{self, Claim};
 use crate::{Verifier, Verify, blocked, feedback};
@@ -174,11 +174,7 @@ impl Checks for Verifier {
     }
 
     async fn objection(&self, agent: &Agent, account: &str) -> Result<Option<String>> {
-        let agent = [agent]
-            .into_iter()
-            .chain(agent.ancestors())
-            .find(|it| has_own_case(it))
-            .unwrap_or(agent);
+        let agent = case_owner(agent);
         let case = Case::of(agent);
         let exam =
             Exam::new(self, agent, self.snapshots.work(agent, case.since).await?, &case.requests)?;

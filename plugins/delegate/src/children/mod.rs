@@ -11,6 +11,7 @@ mod terms;
 
 use std::sync::Arc;
 
+use kernel::message::{Source, UserMessage};
 use kernel::{
     Agent, CancellationToken, Context, Plugin, Result, Service, Store, async_trait, need,
 };
@@ -22,6 +23,14 @@ pub(crate) use self::settling::Life;
 pub(crate) use self::terms::label_of;
 
 pub(crate) struct Subagents;
+
+/// Whether it tells a child what to do, unlike other news.
+fn is_assignment(message: &UserMessage) -> bool {
+    match &message.source {
+        Source::Plugin(name) => name == Subagents::NAME,
+        Source::User => true,
+    }
+}
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]

@@ -2,12 +2,12 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use kernel::message::{Message, Source, UserMessage};
+use kernel::message::{Message, UserMessage};
 use kernel::{Agent, CancellationToken, Fault, Plugin, Result, TurnEnding};
 use services::{Change, Checks, LeftoverJob, Report, Verdict, Worktrees};
 
 use super::opening::Place;
-use super::{Children, Subagents, label_of, structured};
+use super::{Children, Subagents, is_assignment, label_of, structured};
 
 /// Set while a child's last words are those of a turn that did not complete.
 const WAS_CUT: &str = "cut";
@@ -24,9 +24,12 @@ pub(crate) struct Life {
 impl Life {
     /// Gives an open child a message, unless it is past hearing any.
     pub(crate) fn deliver(child: &Agent, message: UserMessage) -> Result<bool> {
-        if child.is_running() {
+        let life = child.local::<Self>();
+        if life.interrupt.is_cancelled() {
+            return Ok(false);
+        } else if child.is_running() {
             child.steer(message)?;
-        } else if child.local::<Self>().has_begun.load(Ordering::Relaxed) {
+        } else if life.has_begun.load(Ordering::Relaxed) {
             return Ok(false);
         } else {
             child.inject(message)?;
@@ -93,13 +96,11 @@ fn has_answered(child: &Agent) -> bool {
 }
 
 async fn settle(child: &Agent, ending: Result<TurnEnding>) -> Report {
-    let mut report = Report {
-        id: child.id().into(),
-        label: label_of(child),
-        text: last_words(child),
-        value: structured::answer_of(child),
-        ..Report::default()
-    };
+    let mut report = Report { id: child.id().into(), label: label_of(child), ..Report::default() };
+    // Otherwise all that it has said was reported the last time.
+    if child.local::<Life>().has_begun.load(Ordering::Relaxed) {
+        (report.text, report.value) = (last_words(child), structured::answer_of(child));
+    }
     let concluded = conclude(child, ending).await;
     match concluded.and_then(|merged| child.sync().map(|()| merged)) {
         Ok(merged) => report.merged = merged,
@@ -161,10 +162,6 @@ fn describe(child: &Agent, fault: &Fault) -> String {
 
 /// Never what a fork's parent said, or the answer to an earlier message.
 fn last_words(child: &Agent) -> String {
-    let is_assignment = |user: &UserMessage| match &user.source {
-        Source::Plugin(name) => name == Subagents::NAME,
-        Source::User => true,
-    };
     child.state(|state| {
         let mut since = state.history.transcript().iter().rev().take_while(
             |message| !matches!(&***message, Message::User(user) if is_assignment(user)),

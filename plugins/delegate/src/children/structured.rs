@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use kernel::message::UserMessage;
-use kernel::points::{Assemble, StopDecision, Stopping, TurnStopping};
+use kernel::points::{Assemble, PreStep, StepDecision, StopDecision, Stopping, TurnStopping};
 use kernel::tool::{DynTool, ToolSpec};
 use kernel::{
     Agent, Context, Effect, Output, Plugin, Prompt, Result, Tool, ToolContext, async_trait,
@@ -12,14 +12,15 @@ use parking_lot::Mutex;
 use serde_json::{Map, Value};
 use services::ObjectSchema;
 
-use super::Subagents;
 use super::terms::Terms;
+use super::{Subagents, is_assignment};
 
 const ANSWER: &str = "answer";
 const MAX_REMINDERS: u32 = 2;
 
 pub(super) fn offer(ctx: &Context) -> Result<()> {
     ctx.on::<dyn Assemble>(Arc::new(StructuredOutput));
+    ctx.on::<dyn PreStep>(Arc::new(StructuredOutput));
     ctx.on::<dyn TurnStopping>(Arc::new(StructuredOutput));
     ctx.tool(StructuredOutput)
 }
@@ -70,6 +71,17 @@ impl Assemble for StructuredOutput {
             prompt.tools.push(ToolSpec { parameters, ..self.spec() });
         }
         Ok(())
+    }
+}
+
+/// An answer that crossed with a message from the parent does not answer that.
+#[async_trait]
+impl PreStep for StructuredOutput {
+    async fn decide(&self, agent: &Agent, incoming: &[UserMessage]) -> Result<StepDecision> {
+        if incoming.iter().any(is_assignment) {
+            forget_answer(agent)?;
+        }
+        Ok(StepDecision::Enter)
     }
 }
 

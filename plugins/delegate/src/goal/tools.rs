@@ -181,6 +181,13 @@ fn require_user(agent: &Agent) -> Result<()> {
 
 /// To call a goal complete is to claim what its objective says.
 async fn require_agreement(cx: &ToolContext, goal: &Goal) -> Result<()> {
+    if cx.agent.is_held() {
+        return Err(Fault::new(
+            "GOAL_NOT_MET",
+            "subagents are still at work, so the goal stays open",
+        )
+        .hint("Wait for their reports, or interrupt them."));
+    }
     let Ok(checks) = cx.agent.kernel().service::<dyn Checks>() else { return Ok(()) };
     match cx.cancel.run_until_cancelled(checks.objection(&cx.agent, &goal.objective)).await {
         None => Err(Fault::new("ABORTED", "the checks were interrupted")),

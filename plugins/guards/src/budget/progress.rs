@@ -72,6 +72,10 @@ impl Observer for Config {
     fn event(&self, agent: &Agent, record: &Record) {
         let track = || agent.local::<Mutex<Track>>();
         match &record.event {
+            // It has nothing to do until its children have reported.
+            Event::Assistant(said) if said.message.calls().next().is_none() && agent.is_held() => {
+                track().lock().best = Yield::Waiting;
+            }
             Event::StepEnd(_) => track().lock().has_ended = true,
             // What the model can no longer see is news again.
             Event::Checkpoint(_) => track().lock().novelty.forget_results(),
