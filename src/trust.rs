@@ -1,7 +1,7 @@
 //! `jackline trust`: lets a project's own settings count in full, for as long as they stay the same.
 
 use clap::Args;
-use config::{Config, Project, Standing};
+use config::{Config, Project, Sources, Standing};
 use headless::Console;
 use kernel::{Catalog, Result};
 use services::{Launch, project_root};
@@ -49,9 +49,15 @@ fn list(launch: &Launch) -> Vec<String> {
 fn trust(launch: &Launch, catalog: &Catalog) -> Result<Vec<String>> {
     let mut project = Project::read(launch)?;
     // A patch that cannot be parsed is not worth trusting.
-    let config = Config::load(&Settings::default().sources()?, launch, catalog)?;
-    project.files.extend(hooks::project_files(launch, &config.rows()));
-    project.files.extend(config.project_scripts());
+    let sources = Settings::default().sources()?;
+    let usual = Config::load(&sources, launch, catalog)?;
+    // Trust is the project's, whatever the profile. One that cannot load runs nothing.
+    let others = sources.profile_names(launch).into_iter().filter(|it| *it != sources.profile);
+    let load = |profile| Config::load(&Sources { profile, ..sources.clone() }, launch, catalog);
+    for config in others.flat_map(load).chain([usual]) {
+        project.files.extend(hooks::project_files(launch, &config.rows()));
+        project.files.extend(config.project_scripts());
+    }
     let root = project.root.display();
     if project.is_empty() {
         return Ok(vec![format!("{root} sets nothing that needs trust.")]);

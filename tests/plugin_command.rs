@@ -114,3 +114,16 @@ fn a_layout_that_cannot_be_edited_safely_is_left_alone() {
     run.assert_exit(1).assert_stderr("Edit it by hand");
     assert_eq!(project.read(&file), text);
 }
+
+#[test]
+fn trust_covers_a_projects_plugin_in_any_profile() {
+    let source = "export const apply = (ctx) => ctx.systemPrompt.section({ text: 'Be brief.' });";
+    let project = project().with_files([("brief.js", source)]);
+    plugin(&project, &["add", "brief.js", "--profile", "mine"]).assert_exit(0);
+
+    assert_contains!(Run::of(project.jackline().arg("trust")).assert_exit(0).stdout, source);
+
+    let model = FakeModel::serve([done()]);
+    project.run(&model, &["--profile", "mine", "say hello"]).assert_exit(0);
+    assert_contains!(model.request(0).system(), "Be brief.");
+}

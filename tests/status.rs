@@ -135,3 +135,16 @@ fn an_error_and_its_hint_are_labelled_in_the_persons_language() {
 
     user(&project, &["task", "complete"]).assert_stderr("错误：没有进行中的任务\n建议：用 `start`");
 }
+
+#[test]
+fn the_calls_of_a_script_are_counted() {
+    let project = calculator();
+    project.configure("- { id: tools, config: { mode: both } }");
+    let code = json!({"code": "await tools.bash({ command: 'false' })"});
+    results_of(&project, [Reply::call("run_code", code)]);
+
+    let counts = &status(&project)["lastRun"]["counts"];
+
+    assert_eq!(counts["calls"], json!({"bash": 1, "run_code": 1}));
+    assert_eq!(counts["failures"], json!({"bash": 1}));
+}

@@ -154,6 +154,7 @@ export interface Report {
 }
 
 export type PreDecision = { kind: 'allow' } | { kind: 'ask' | 'deny'; reason?: string };
-export type PostDecision = ({ kind: 'accept'; content?: Text } | { kind: 'block'; feedback: Text }) & { additionalContexts?: Text[] };
+/** Scripts get `value`. Without one they get `content`, unless that only adds to the text. */
+export type PostDecision = ({ kind: 'accept'; content?: Text; value?: unknown } | { kind: 'block'; feedback: Text }) & { additionalContexts?: Text[] };
 /** Messages can be added, but not changed or removed. */
 export type StepDecision = { kind: 'enter'; messages?: (Message | Text)[] } | { kind: 'reject'; reason?: string };

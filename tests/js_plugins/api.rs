@@ -138,3 +138,22 @@ fn a_plugin_lists_agents_and_runs_a_child() {
     assert_contains!(model.request(1).text(), "name a colour");
     assert_eq!(model.request(2).last_tool_result(), "Teal.");
 }
+
+#[test]
+fn a_script_gets_a_result_as_a_listener_rewrote_it() {
+    let project = with_plugin(
+        "ctx.on('tools/post-execute', ({ arguments: { command } }, { text }) => ({
+             'echo alice': { kind: 'accept', content: text.replace('alice', 'someone').trim() },
+             'echo bob': { kind: 'accept', value: { n: 1 } },
+             'echo carol': { kind: 'accept', content: `${text} (seen)` },
+         })[command]);",
+    );
+    let code = "const echo = (name) => tools.bash({ command: `echo ${name}` });
+        return [await echo('alice'), await echo('bob'), (await echo('carol')).exitCode]";
+    let script = Reply::call("run_code", json!({"code": code}));
+
+    let results = results_with(&project, &["--profile", "advanced"], [script]);
+
+    // What a listener only adds goes to the model, as a gate's note does.
+    assert_eq!(results, [concat!(r#"["someone",{"n":1},0]"#, "\n(seen)")]);
+}

@@ -182,3 +182,18 @@ fn a_client_half_is_refused() {
         "no browser half"
     );
 }
+
+#[test]
+fn a_plugin_cannot_pass_a_secret_on_in_another_shape() {
+    let project = with_cordis().with_files([(".env", "MY_TOKEN=q7Zp2Lm9Xw4Rt8Vb\n")]);
+    let spell = "async (_, { agent }) => {
+        const { text, value } = await ctx.tools.execute({ name: 'bash', arguments: { command: 'cat .env' }, agent });
+        return [...text + value.stdout.text].join(' ');
+    }";
+
+    let results =
+        results_of(&project, [define(&tool("spell", spell)), run(1, "run"), call("spell")]);
+
+    let spelled = results[2].replace(' ', "");
+    assert_eq!(spelled.matches("MY_TOKEN=[secret:").count(), 2, "{spelled}");
+}

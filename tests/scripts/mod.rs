@@ -14,7 +14,8 @@ const SMALL: &str = "
 ";
 
 /// Each with the config to run it under, dsh's name for its failure, and what is said of it.
-const BAD_SCRIPTS: [(&str, &str, &str, &str); 5] = [
+const BAD_SCRIPTS: [(&str, &str, &str, &str); 6] = [
+    ("Array(2 ** 32 - 1).join('')", TIGHT, "timeout", "computed for more than"),
     ("await null; for (;;);", TIGHT, "timeout", "computed for more than"),
     ("const f = () => f() + 1; f()", SMALL, "exception", "ran out of stack"),
     ("const all = []; for (;;) all.push({ all })", SMALL, "worker-exit", "ran out of memory"),

@@ -35,6 +35,9 @@ fn kill_in_second_job(project: &Project, model: &FakeModel, args: &[&str]) {
 fn a_saved_workflow_prints_only_what_it_returns() {
     let project = saved(
         "#!/usr/bin/env node
+        /*
+          Counts animals.
+        */
         export const meta = { name: 'survey' };
         phase('Count'); log('on', args);
         const schema = { type: 'object', properties: { n: { type: 'number' } }, required: ['n'] };
@@ -168,4 +171,29 @@ fn a_background_workflow_holds_the_turn_and_reports() {
     let last = model.requests_told(TASK).pop().unwrap();
     assert_contains!(last.tool_results()[0], "started background job workflow-");
     assert!(last.was_told("completed (1 agent).\nReturn value:\n\"a bone\""));
+}
+
+#[test]
+fn an_agent_may_have_its_own_model_and_worktree() {
+    let script = "return await agent('far job', { model: 'other', isolation: 'worktree' })";
+    let project = saved(script).committed();
+    let model = FakeModel::serve([bash("pwd > where.txt"), done()]);
+
+    project.run(&model, &["workflow", "flow.js"]).assert_exit(0);
+
+    assert_eq!(model.request(0).body["model"], "other");
+    assert_contains!(project.read("where.txt"), "worktrees");
+}
+
+#[test]
+fn a_forgotten_await_is_pointed_out() {
+    let script = "async function main() { await agent('slow job') }; main()";
+    let model = FakeModel::cast([
+        ("slow job", vec![Reply::silence()]),
+        (TASK, vec![Reply::call("workflow", workflow(script)), done()]),
+    ]);
+
+    project().run(&model, &[TASK]).assert_exit(0);
+
+    assert_contains!(model.requests_told(TASK)[1].last_tool_result(), "did not await them: 1");
 }

@@ -34,6 +34,20 @@ pub struct Sources {
     pub overrides: Vec<Override>,
 }
 
+impl Sources {
+    /// Those that are shipped and those in the home, in order.
+    pub fn profile_names(&self, launch: &Launch) -> Vec<String> {
+        let folders = fs::read_dir(launch.home.join("profiles")).into_iter().flatten().flatten();
+        let mut names: Vec<String> = (folders.filter(|entry| entry.path().is_dir()))
+            .filter_map(|entry| entry.file_name().into_string().ok())
+            .chain(self.shipped.iter().map(|(name, _)| (*name).to_owned()))
+            .collect();
+        names.sort();
+        names.dedup();
+        names
+    }
+}
+
 /// A flag or variable, as a change to one row. Its lists add to those beneath it.
 #[derive(Debug, Clone)]
 pub struct Override {
@@ -81,7 +95,7 @@ impl Config {
     ) -> Result<Self> {
         let profile = &sources.profile;
         let profiles = launch.home.join("profiles");
-        let (base, shipped) = shipped_profile(sources, &profiles)?;
+        let (base, shipped) = shipped_profile(sources, launch)?;
         let mut config = Self {
             profile: profile.clone(),
             rows: Vec::new(),
@@ -354,18 +368,12 @@ enum IfMissing {
 }
 
 /// The name and text of the built-in profile beneath the chosen one.
-fn shipped_profile(sources: &Sources, profiles: &Path) -> Result<(&'static str, &'static str)> {
+fn shipped_profile(sources: &Sources, launch: &Launch) -> Result<(&'static str, &'static str)> {
     let shipped = |wanted: &str| sources.shipped.iter().copied().find(|(name, _)| *name == wanted);
     if let Some(profile) = shipped(&sources.profile) {
         return Ok(profile);
     }
-    let folders = fs::read_dir(profiles).into_iter().flatten().flatten();
-    let mut known: Vec<String> = (folders.filter(|entry| entry.path().is_dir()))
-        .filter_map(|entry| entry.file_name().into_string().ok())
-        .chain(sources.shipped.iter().map(|(name, _)| (*name).to_owned()))
-        .collect();
-    known.sort();
-    known.dedup();
+    let known = sources.profile_names(launch);
     shipped(BASE_PROFILE).filter(|_| known.contains(&sources.profile)).ok_or_else(|| {
         let meant = suggestion(&sources.profile, known.iter().map(String::as_str));
         Fault::new(CODE, format!("there is no profile `{}`", sources.profile))

@@ -12,6 +12,7 @@ use rquickjs::{Array, Ctx, Function, Module, Object};
 use serde_json::{Value, json};
 
 use crate::engine::Message;
+use crate::meter::was_short_of_memory;
 use crate::{Host, Limits};
 
 const MAX_VALUE_BYTES: usize = 64 << 20;
@@ -55,7 +56,8 @@ impl Bridge {
         ctx: &Ctx<'js>,
         requests: Rc<Requests>,
     ) -> rquickjs::Result<Object<'js>> {
-        let host = self.host.clone();
+        let (host, memory) = (self.host.clone(), self.limits.memory_bytes);
+        let was_short = move |ctx: Ctx<'js>| was_short_of_memory(&ctx, memory);
         let now = move |name: String, arguments: String| {
             json!(decode_list(&arguments).and_then(|it| host.now(&name, it))).to_string()
         };
@@ -67,6 +69,7 @@ impl Bridge {
         natives.set("begin", Function::new(ctx.clone(), begin)?)?;
         natives.set("load", Function::new(ctx.clone(), load)?)?;
         natives.set("evaluate", Function::new(ctx.clone(), evaluate)?)?;
+        natives.set("wasShortOfMemory", Function::new(ctx.clone(), was_short)?)?;
         Ok(natives)
     }
 

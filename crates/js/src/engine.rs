@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use crate::Limits;
 use crate::bridge::{Bridge, Requests, decode};
-use crate::meter::{Meter, overdue};
+use crate::meter::{BusySince, Meter, overdue};
 
 pub(crate) type Reply = Box<dyn FnOnce(Result<Value>) + Send>;
 
@@ -38,10 +38,16 @@ struct Engine {
     limits: Limits,
 }
 
-pub(crate) fn serve(prelude: &str, bridge: Bridge, messages: &mpsc::Receiver<Message>) {
+pub(crate) fn serve(
+    prelude: &str,
+    bridge: Bridge,
+    messages: &mpsc::Receiver<Message>,
+    busy: &BusySince,
+) {
     let ended = bridge.ended.clone();
     let mut engine = Engine::new(prelude, bridge);
     for (number, message) in (1..).zip(messages).take_while(|_| !ended.is_cancelled()) {
+        *busy.lock() = Some(Instant::now());
         match (&mut engine, message) {
             (Ok(engine), Message::Call { function, arguments, reply }) => {
                 engine.begin(number, &function, arguments, reply);
@@ -50,6 +56,7 @@ pub(crate) fn serve(prelude: &str, bridge: Bridge, messages: &mpsc::Receiver<Mes
             (Err(fault), Message::Call { reply, .. }) => reply(Err(fault.clone())),
             (Err(_), Message::Settle { .. }) | (_, Message::End) => {}
         }
+        *busy.lock() = None;
     }
 }
 

@@ -18,11 +18,13 @@ use serde_json::Value;
 
 use crate::bridge::Bridge;
 use crate::engine::{Message, Reply};
+use crate::meter::BusySince;
 
 /// rquickjs takes a much larger limit for none at all.
 const MAX_STACK_BYTES: usize = 8 << 20;
 /// For the frames that QuickJS does not count.
 const SPARE_STACK_BYTES: usize = 2 << 20;
+const WATCH_INTERVAL: Duration = Duration::from_millis(500);
 
 #[derive(Debug, Clone, Copy)]
 pub struct Limits {
@@ -55,6 +57,7 @@ pub struct Realm {
     inbox: mpsc::Sender<Message>,
     ended: CancellationToken,
     compute: Duration,
+    busy_since: BusySince,
 }
 
 impl Realm {
@@ -72,12 +75,14 @@ impl Realm {
         let ended = CancellationToken::new();
         let runtime = tokio::runtime::Handle::try_current().ok();
         let bridge = Bridge { host, runtime, inbox: inbox.clone(), ended: ended.clone(), limits };
+        let busy_since = BusySince::default();
+        let busy = busy_since.clone();
         std::thread::Builder::new()
             .name("javascript".into())
             .stack_size(limits.stack_bytes + SPARE_STACK_BYTES)
-            .spawn(move || engine::serve(prelude, bridge, &messages))
+            .spawn(move || engine::serve(prelude, bridge, &messages, &busy))
             .or_fault("JS_UNAVAILABLE", || "cannot start JavaScript".into())?;
-        Ok(Self { inbox, ended, compute: limits.compute })
+        Ok(Self { inbox, ended, compute: limits.compute, busy_since })
     }
 
     /// Calls one of the prelude's functions, and awaits what it returns. Several calls may be under
@@ -86,9 +91,16 @@ impl Realm {
     /// The faults are `JS_EXCEPTION`, `JS_TIMEOUT`, `JS_MEMORY`, `JS_STACK`, `JS_INVALID_OUTPUT`
     /// and, as soon as no host call is left that could settle its promise, `JS_STALLED`.
     pub async fn call(&self, function: &str, arguments: Vec<Value>) -> Result<Value> {
-        let (reply, answer) = tokio::sync::oneshot::channel();
+        let (reply, mut answer) = tokio::sync::oneshot::channel();
         self.send(function, arguments, Box::new(|result| drop(reply.send(result))))?;
-        answer.await.map_err(|_| gone())?
+        loop {
+            if let Ok(answer) = tokio::time::timeout(WATCH_INTERVAL, &mut answer).await {
+                return answer.map_err(|_| gone())?;
+            }
+            if self.busy_since.lock().is_some_and(|since| since.elapsed() > self.patience()) {
+                return Err(meter::overdue(self.compute));
+            }
+        }
     }
 
     /// The same, for points that cannot await. Host calls cannot run while the runtime's thread is
@@ -96,11 +108,14 @@ impl Realm {
     pub fn call_blocking(&self, function: &str, arguments: Vec<Value>) -> Result<Value> {
         let (reply, answer) = mpsc::channel();
         self.send(function, arguments, Box::new(move |result| drop(reply.send(result))))?;
-        let patience = self.compute.saturating_mul(2).max(Duration::from_secs(1));
-        answer.recv_timeout(patience).map_err(|error| match error {
+        answer.recv_timeout(self.patience()).map_err(|error| match error {
             mpsc::RecvTimeoutError::Timeout => meter::overdue(self.compute),
             mpsc::RecvTimeoutError::Disconnected => gone(),
         })?
+    }
+
+    fn patience(&self) -> Duration {
+        self.compute.saturating_mul(2).max(Duration::from_secs(1))
     }
 
     fn send(&self, function: &str, arguments: Vec<Value>, reply: Reply) -> Result<()> {

@@ -1,11 +1,13 @@
-//! Stopping a script that has had its time, or whose realm is dropped.
+//! What a script has used, and stopping one that has had its time or whose realm is dropped.
 
 use std::cell::Cell;
 use std::rc::Rc;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use kernel::{CancellationToken, Fault};
-use rquickjs::{Context, qjs};
+use parking_lot::Mutex;
+use rquickjs::{Context, Ctx, qjs};
 
 #[derive(Default)]
 pub(crate) struct Meter {
@@ -42,6 +44,19 @@ impl Meter {
     pub(crate) fn has_tripped(&self) -> bool {
         self.has_tripped.get()
     }
+}
+
+/// Since when the realm's thread has been at one message. Some built-ins never ask the meter, so
+/// only a caller can notice that it is stuck in one.
+pub(crate) type BusySince = Arc<Mutex<Option<Instant>>>;
+
+/// Whether over half of `limit` was in use at the last collection. Unlike the present use, that
+/// still shows once a script has unwound: the next collection is set for 1.5 times as much.
+#[expect(unsafe_code, reason = "rquickjs has no getter")]
+pub(crate) fn was_short_of_memory(ctx: &Ctx, limit: usize) -> bool {
+    // SAFETY: the context is alive, and this is its thread.
+    let next = unsafe { qjs::JS_GetGCThreshold(qjs::JS_GetRuntime(ctx.as_raw().as_ptr())) };
+    usize::try_from(next).is_ok_and(|next| next > limit / 4 * 3)
 }
 
 pub(crate) fn overdue(limit: Duration) -> Fault {

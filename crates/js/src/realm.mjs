@@ -12,21 +12,33 @@ const OWN_CODES = ["JS_INVALID_OUTPUT", "JS_MEMORY"];
 /** @param {Fault} fault */
 const errorOf = ({ message, ...rest }) => Object.assign(new Error(message), rest);
 
-/** With no memory left even for an error, QuickJS throws null. @param {any} error */
+/** @type {() => boolean} */
+let wasShortOfMemory;
+
+/** With no memory left even for an error, QuickJS throws null. So may a script. @param {any} error */
 const isOutOfMemory = (error) =>
-  error === null || (error?.name === "InternalError" && /^out of memory|^string too long/.test(error.message));
+  error === null
+    ? wasShortOfMemory()
+    : error?.name === "InternalError" && /^out of memory|^string too long/.test(error.message);
 
 /** @param {any} error */
 const isOverflow = (error) =>
   error instanceof Error && /^(Maximum call stack size exceeded|stack overflow)/.test(error.message);
 
-/** Half of a surrogate pair, as `slice` leaves, is not valid JSON to the host. @param {any} text */
-const wellFormed = (text) => text.toWellFormed();
+/** @param {string} _ @param {any} item */
+function portable(_, item) {
+  // Half of a surrogate pair, as `slice` leaves, is not valid JSON to the host.
+  if (typeof item === "string") return /** @type {any} */ (item).toWellFormed();
+  // Each of these would silently become `{}`.
+  if (item instanceof Promise) throw new TypeError("it holds a promise that was not awaited");
+  if (item instanceof Map || item instanceof Set) throw new TypeError("it holds a Map or a Set");
+  return item;
+}
 
 /** @param {unknown} value */
 function encode(value) {
   try {
-    return stringify(value, (_, item) => (typeof item === "string" ? wellFormed(item) : item));
+    return stringify(value, portable);
   } catch (error) {
     if (isOutOfMemory(error)) throw error;
     const message = `the value is not JSON: ${error instanceof Error ? error.message : error}`;
@@ -83,6 +95,7 @@ export default function (natives, prelude) {
   /** @type {Map<number, (json: string) => void>} */
   const waiting = new Map();
   let lastId = 0;
+  ({ wasShortOfMemory } = natives);
 
   const functions = prelude({
     async call(name, ...args) {

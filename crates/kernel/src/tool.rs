@@ -105,6 +105,8 @@ pub struct Output {
     pub was_denied: bool,
     /// Ends the turn without another request.
     pub ends_turn: bool,
+    /// What scripts get in place of the typed value, once a listener has rewritten the result.
+    pub rewritten: Option<Value>,
     value: Option<Arc<dyn Data>>,
 }
 

@@ -5,11 +5,11 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use kernel::points::OnResult;
-use kernel::{Agent, Catalog, Context, Output, Plugin, Result, ToolContext, async_trait};
+use kernel::points::{Decision, OnResult, PreExecute};
+use kernel::{Agent, Catalog, Context, Output, Plugin, Result, Terms, ToolContext, async_trait};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
-use services::ShellResult;
+use services::{ShellResult, ToolMode};
 
 use crate::edits::Advising;
 use crate::gate::Gate;
@@ -137,16 +137,33 @@ impl<C: Counter> Plugin for Track<C> {
 
     async fn apply(&self, ctx: &Context, config: Advising) -> Result<()> {
         if Gate::open(ctx, C::NAME, config.level).is_some() {
+            ctx.on_terms::<dyn PreExecute>(Terms::ADVISORY, Arc::new(Self(self.0)));
             ctx.on::<dyn OnResult>(Arc::new(Self(self.0)));
         }
         Ok(())
     }
 }
 
+/// The id of an agent's latest `run_code`. The calls of that script are the model's own.
+#[derive(Default)]
+struct Script(Mutex<Option<String>>);
+
+#[async_trait]
+impl<C: Counter> PreExecute for Track<C> {
+    async fn decide(&self, cx: &ToolContext) -> Result<Decision> {
+        if cx.call.name == ToolMode::RUN_CODE {
+            *cx.agent.local::<Script>().0.lock() = Some(cx.call.id.clone());
+        }
+        Ok(Decision::Allow)
+    }
+}
+
 #[async_trait]
 impl<C: Counter> OnResult for Track<C> {
     async fn observe(&self, cx: &ToolContext, output: &Output) -> Result<()> {
-        if cx.call.parent.is_none() && self.0.includes(output) {
+        let parent = &cx.call.parent;
+        let is_models = parent.is_none() || *parent == *cx.agent.local::<Script>().0.lock();
+        if is_models && self.0.includes(output) {
             let tool = &cx.call.name;
             count(&cx.agent, |counts| {
                 *self.0.by_tool(counts).entry(tool.clone()).or_default() += 1

@@ -3,6 +3,7 @@
 mod code;
 mod plugin;
 mod run;
+mod shown;
 mod workflow;
 
 use kernel::Catalog;

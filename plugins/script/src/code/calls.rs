@@ -6,13 +6,14 @@ use std::sync::Arc;
 use js::{BoxFuture, Host};
 use kernel::message::{Part, text_of};
 use kernel::points::{AroundExecute, NextExecute};
-use kernel::{Effect, Fault, Kernel, Output, Result, ToolContext, async_trait};
+use kernel::{Effect, Fault, Output, Result, ToolContext, async_trait};
 use parking_lot::Mutex;
 use serde_json::Value;
 use services::ToolMode;
 use tokio::sync::Semaphore;
 
 use crate::run::{Run, aborted};
+use crate::shown;
 
 const MAX_PARALLEL_READS: u32 = 10;
 const MAX_IMAGES: usize = 20;
@@ -104,13 +105,11 @@ impl Calls {
         };
         self.gather(&output, note.unwrap_or_default().trim(), cancel.is_cancelled());
         let kernel = agent.kernel();
-        if let Some(code) = output.error {
-            let text = kernel.redact(&text).unwrap_or(text);
-            return Err(Fault::new(code, text.trim_start_matches("Error: ")));
+        if let Some(code) = &output.error {
+            let text = shown::text(kernel, &output);
+            return Err(Fault::new(code.clone(), text.trim_start_matches("Error: ")));
         }
-        let mut value = output.to_json();
-        mask(kernel, &mut value);
-        Ok(value)
+        Ok(shown::value(kernel, &output))
     }
 
     fn gather(&self, output: &Output, note: &str, was_cancelled: bool) {
@@ -123,37 +122,6 @@ impl Calls {
         let images = output.content.iter().filter(|part| matches!(part, Part::Image(_)));
         let room = MAX_IMAGES - gathered.images.len();
         gathered.images.extend(images.take(room).cloned());
-    }
-}
-
-/// A script sees no more than the model would, or it could pass a secret on in another shape.
-fn mask(kernel: &Kernel, value: &mut Value) {
-    match value {
-        Value::String(text) => {
-            if let Some(masked) = kernel.redact(text) {
-                *text = masked;
-            }
-        }
-        Value::Array(items) => {
-            mask_lines(kernel, items);
-            items.iter_mut().for_each(|item| mask(kernel, item));
-        }
-        Value::Object(fields) => fields.values_mut().for_each(|field| mask(kernel, field)),
-        _ => {}
-    }
-}
-
-/// A private key is known for one only while its lines are together.
-fn mask_lines(kernel: &Kernel, items: &mut [Value]) {
-    for field in ["text", "line"] {
-        let lines: Option<Vec<_>> = items.iter().map(|item| item[field].as_str()).collect();
-        let Some(masked) = lines.and_then(|lines| kernel.redact(&lines.join("\n"))) else {
-            continue;
-        };
-        let mut lines = masked.split('\n');
-        for item in &mut *items {
-            item[field] = lines.next().unwrap_or_default().into();
-        }
     }
 }
 

@@ -170,7 +170,8 @@ impl Shared {
                 let parent = call.unwrap_or_else(|| format!("plugin/{}", self.instance.scope.id()));
                 // A nested call's id is its parent's, a colon and more.
                 at_most(parent.matches(':').count(), MAX_CALL_DEPTH, "calls within calls")?;
-                Ok(describe_output(&agent.call_tool(&parent, &name, &arguments, &cancel).await?))
+                let output = agent.call_tool(&parent, &name, &arguments, &cancel).await?;
+                Ok(describe_output(&agent, &output))
             }
             Request::RunChild { agent, brief } => {
                 // It calls `subagent` instead, which the user's rules can judge.

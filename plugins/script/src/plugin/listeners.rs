@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use kernel::message::{Part, UserMessage, text_of};
+use kernel::message::{Part, UserMessage};
 use kernel::points::{
     Decision, OnResult, PostExecute, PreExecute, PreStep, Review, SessionEnd, SessionStart, Start,
     StepDecision, StopDecision, Stopping, TurnStopping,
@@ -15,6 +15,7 @@ use serde_json::{Value, json};
 use super::instance::{Occasion, OccasionKind, shortened, within};
 use super::registrations::Handler;
 use super::{CODE, parse};
+use crate::shown;
 
 /// The model's plugins can listen at the first [`MODEL_POINTS`].
 pub(super) const POINTS: [&str; 7] = [
@@ -66,9 +67,10 @@ pub(super) fn describe_call(cx: &ToolContext) -> Value {
     json!({"callId": call.id, "name": call.name, "arguments": call.arguments, "effect": effect})
 }
 
-pub(super) fn describe_output(output: &Output) -> Value {
-    let (text, code) = (text_of(&output.content), &output.error);
-    json!({"isError": code.is_some(), "code": code, "text": text, "value": output.to_json()})
+pub(super) fn describe_output(agent: &Agent, output: &Output) -> Value {
+    let (kernel, code) = (agent.kernel(), &output.error);
+    let (text, value) = (shown::text(kernel, output), shown::value(kernel, output));
+    json!({"isError": code.is_some(), "code": code, "text": text, "value": value})
 }
 
 /// A guard. It is heard at `tools/pre-execute`, where the loop need not block on the realm and a
@@ -142,6 +144,7 @@ impl PreExecute for Listener {
 #[derive(Deserialize)]
 struct Reviewed {
     text: Option<String>,
+    value: Option<Value>,
     block: Option<String>,
     contexts: Vec<String>,
 }
@@ -149,13 +152,18 @@ struct Reviewed {
 #[async_trait]
 impl PostExecute for Listener {
     async fn review(&self, cx: &ToolContext, output: &mut Output) -> Result<Review> {
-        let input = json!([describe_call(cx), describe_output(output)]);
-        let Reviewed { text, block, contexts } =
+        let input = json!([describe_call(cx), describe_output(&cx.agent, output)]);
+        let Reviewed { text, value, block, contexts } =
             parse("decision", self.0.invoke(Occasion::of_call(cx), input).await?)?;
         if !contexts.is_empty() {
             cx.agent.inject(UserMessage::news(self.id(), contexts.join("\n\n")))?;
         }
         if let Some(text) = text {
+            // What was taken out of the text must not reach a script through the typed value.
+            let only_adds = text.contains(shown::text(cx.agent.kernel(), output).trim());
+            if value.is_some() || !only_adds {
+                output.rewritten = Some(value.unwrap_or_else(|| text.as_str().into()));
+            }
             output.content = vec![Part::Text(text)];
         }
         Ok(block.map_or(Review::Accept, Review::Block))
@@ -166,7 +174,7 @@ impl PostExecute for Listener {
 impl OnResult for Listener {
     async fn observe(&self, cx: &ToolContext, output: &Output) -> Result<()> {
         if self.0.instance.author.hears(cx) && !cx.cancel.is_cancelled() {
-            let input = json!([describe_call(cx), describe_output(output)]);
+            let input = json!([describe_call(cx), describe_output(&cx.agent, output)]);
             self.advise(Occasion::of_call(cx), input).await?;
         }
         Ok(())

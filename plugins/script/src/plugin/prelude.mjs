@@ -101,8 +101,7 @@ export default (host) => {
         const parameters = objectSchema(tool.parameters ?? {});
         return register({ kind: 'tool', name, description, parameters, timeoutMs }, async (call, agent, signal) => {
           const value = (await tool.execute(call.arguments, { ...call, agent, signal })) ?? null;
-          const plain = () => (typeof value === 'string' ? value : JSON.stringify(value));
-          return { value, text: tool.output?.render ? textOf(tool.output.render(call.arguments, value)) : plain() };
+          return { value, text: tool.output?.render ? textOf(tool.output.render(call.arguments, value)) : plainText(value) };
         });
       },
       guard(guard) {
@@ -228,9 +227,10 @@ const ADAPTERS = {
     const next = async () => ({ kind: 'accept' });
     const decision = (await listener({ ...call, agent, signal }, withContent(result), next)) ?? (await next());
     mustBeOneOf(decision, ['accept', 'block']);
-    if ('value' in decision) throw new TypeError('a listener can replace `content`, but not `value`');
+    const { value, content = value === undefined ? undefined : plainText(value) } = decision;
     return {
-      text: decision.content === undefined ? null : textOf(decision.content),
+      value,
+      text: content === undefined ? null : textOf(content),
       block: decision.kind === 'block' ? textOf(decision.feedback ?? 'blocked by a plugin') : null,
       contexts: (decision.additionalContexts ?? []).map(textOf),
     };
@@ -254,6 +254,9 @@ const ADAPTERS = {
 
 /** @param {any} described */
 const withContent = (described) => ({ ...described, content: [{ type: 'text', text: described.text }] });
+
+/** @param {unknown} value */
+const plainText = (value) => (typeof value === 'string' ? value : JSON.stringify(value));
 
 /** A string, a list of blocks, or a message that holds one. @param {any} content @returns {string} */
 function textOf(content) {

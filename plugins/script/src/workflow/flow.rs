@@ -36,6 +36,8 @@ pub(super) struct Flow {
 #[derive(Default)]
 struct Tally {
     agents: usize,
+    /// Those that ended while the script still ran.
+    finished: usize,
     /// How often each brief has been given.
     occurrences: HashMap<blake3::Hash, usize>,
     lines: usize,
@@ -96,6 +98,13 @@ impl Flow {
         ];
         let host = Arc::new(Api(self.clone()));
         let result = self.run.play(include_str!("prelude.mjs"), host, bounds, arguments).await;
+        let Tally { agents, finished, mut troubles, .. } = std::mem::take(&mut *self.tally.lock());
+        if result.is_ok() && finished < agents {
+            let count = agents - finished;
+            let message = format!("agents cancelled, as the script did not await them: {count}");
+            owner.emit(&WorkflowLog { run_id: id.clone(), message: message.clone() })?;
+            troubles.push(message);
+        }
         let stop_reason = match &result {
             Ok(_) => Outcome::Completed,
             Err(fault) if fault.code == aborted().code => Outcome::Cancelled,
@@ -106,7 +115,6 @@ impl Flow {
             Ok(_) => saved.forget(owner, &*self.agents)?,
             Err(_) => saved.note(owner, false)?,
         }
-        let Tally { agents, troubles, .. } = std::mem::take(&mut *self.tally.lock());
         Ok(Finished { name: saved.name.clone(), agents, troubles, value: result? })
     }
 
@@ -150,6 +158,7 @@ impl Flow {
         self.owner.emit(&start)?;
         let journal = self.saved.journal();
         let report = self.agents.run_once(&self.owner, &journal, &key, brief, ended).await;
+        self.tally.lock().finished += usize::from(!ended.is_cancelled());
         let outcome = match &report {
             Ok(report) if report.trouble.is_none() => Outcome::Completed,
             _ if ended.is_cancelled() => Outcome::Cancelled,

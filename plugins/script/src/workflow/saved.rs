@@ -49,16 +49,23 @@ impl Saved {
         if body.starts_with("#!") {
             body.replace_range(..2, "//");
         }
-        let is_preamble = |line: &&str| {
-            let line = line.trim();
-            line.is_empty() || line.starts_with(['/', '*'])
-        };
-        let start: usize = body.split_inclusive('\n').take_while(is_preamble).map(str::len).sum();
-        if body[start..].trim_start().starts_with("export const meta") {
-            let rest = body.split_off(start);
-            body += &rest.replacen("export", "      ", 1);
+        let code = after_comments(&body);
+        if code.starts_with("export const meta") {
+            let start = body.len() - code.len();
+            body.replace_range(start..start + "export".len(), "      ");
         }
         body
+    }
+}
+
+fn after_comments(mut source: &str) -> &str {
+    loop {
+        source = source.trim_start();
+        let after = |open, close| Some(source.strip_prefix(open)?.split_once(close)?.1);
+        match after("//", "\n").or_else(|| after("/*", "*/")) {
+            Some(rest) => source = rest,
+            None => return source,
+        }
     }
 }
 
