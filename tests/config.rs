@@ -170,7 +170,8 @@ fn a_profile_in_the_home_stands_on_headless() {
     assert_eq!(origin(&run, "- id: tool-todo"), "profile headless");
     for unknown in ["reveiw", "..", ""] {
         let run = dump(&project, &["--profile", unknown]);
-        run.assert_exit(1).assert_stderr("The profiles are: advanced, headless, hook, minimal, review.");
+        run.assert_exit(1)
+            .assert_stderr("The profiles are: advanced, headless, hook, minimal, review.");
     }
 }
 

@@ -94,7 +94,7 @@ fn a_conflict_merges_nothing_and_leaves_the_worktree_and_a_patch_until_they_are_
     let project = project().with_files([("poem", POEM)]).committed();
     let model = cast_beside(&project, "sed -i s/one/uno/ poem", "sed -i s/one/1/ poem; echo a > a");
 
-    project.run(&model, &[TASK]).assert_exit(0);
+    project.run(&model, &[TASK]).assert_exit(0).assert_stderr("not merged: ");
 
     assert_contains!(heard(&model, TASK), "conflict with yours in poem");
     assert!(project.read("poem").starts_with("uno") && !project.path("a").exists());

@@ -5,6 +5,7 @@
 "refuted": 不实声明
 "notes": 备注
 "blocked": 已拦截
+"not merged": 未合并
 "stopped jobs": 已停止的任务
 "not covered": 未覆盖
 "passed": 通过

@@ -72,6 +72,8 @@ pub struct Report {
     pub trouble: Option<String>,
     /// The files that came back from its worktree.
     pub merged: Vec<Change>,
+    /// Its worktree, if that was not merged.
+    pub unmerged: Option<String>,
 }
 
 impl PluginEvent for Report {

@@ -74,6 +74,9 @@ pub struct Receipt {
     /// Jobs that were still running at the end.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub stopped_jobs: Vec<String>,
+    /// Children's worktrees whose work is not in the files.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub not_merged: Vec<String>,
 }
 
 impl PluginEvent for Receipt {
@@ -152,6 +155,7 @@ impl Receipt {
             blocked: Vec::new(),
             not_covered: Vec::new(),
             stopped_jobs: Vec::new(),
+            not_merged: Vec::new(),
         }
     }
 
@@ -175,6 +179,7 @@ impl Receipt {
             ("refuted", lines(&self.refuted_claims)),
             ("notes", lines(&self.notes)),
             ("blocked", lines(&self.blocked)),
+            ("not merged", lines(&self.not_merged)),
             ("stopped jobs", lines(&self.stopped_jobs)),
             ("not covered", lines(&self.not_covered)),
         ];

@@ -1,5 +1,6 @@
 //! The only writer to stdout and stderr during a run.
 
+use std::collections::BTreeMap;
 use std::io::{self, ErrorKind, IsTerminal, Write};
 
 use kernel::model::Finish;
@@ -8,6 +9,7 @@ use kernel::{Agent, CancellationToken, Event, Fault, Record, Result};
 use parking_lot::Mutex;
 use rust_i18n::t;
 use serde_json::{Value, json};
+use services::{Receipt, Report};
 
 use crate::report::{Outcome, Spending, explain};
 use crate::{ReportFile, progress};
@@ -34,6 +36,8 @@ struct Seen {
     last_reply_spoke: bool,
     spending: Spending,
     stopped_jobs: Vec<String>,
+    /// By child.
+    not_merged: BTreeMap<String, Option<String>>,
     json: crate::json::Encoder,
     stdout_error: Option<io::Error>,
 }
@@ -76,8 +80,11 @@ impl Console {
         }
     }
 
-    pub(crate) fn stopped_jobs(&self) -> Vec<String> {
-        self.seen.lock().stopped_jobs.iter().map(|label| progress::one_line(label)).collect()
+    /// Adds what any agent of the run left behind.
+    pub(crate) fn add_leftovers(&self, receipt: &mut Receipt) {
+        let seen = self.seen.lock();
+        receipt.stopped_jobs = seen.stopped_jobs.iter().map(|it| progress::one_line(it)).collect();
+        receipt.not_merged = seen.not_merged.values().flatten().cloned().collect();
     }
 
     pub(crate) fn has_answer(&self) -> bool {
@@ -184,6 +191,11 @@ impl Observer for Console {
             (seen.last_text, seen.last_reply_spoke) = (text, true);
         } else if let Some(services::LeftoverJob { label }) = event.read() {
             self.seen.lock().stopped_jobs.push(label);
+        } else if let Some(Report { id, label, unmerged, .. }) = event.read() {
+            self.seen
+                .lock()
+                .not_merged
+                .insert(id, unmerged.map(|folder| format!("{label}: {folder}")));
         } else if let Some(request) = event.read() {
             self.seen.lock().spending.add(request);
         }

@@ -128,7 +128,7 @@ impl Headless {
             (ending, Err(_)) => Outcome::new(ending, None),
         };
         if let Some(receipt) = &mut outcome.receipt {
-            receipt.stopped_jobs = self.console.stopped_jobs();
+            self.console.add_leftovers(receipt);
         }
         self.console.finish(&agent, &outcome, task.report)
     }

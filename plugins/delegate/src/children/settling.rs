@@ -104,7 +104,11 @@ async fn settle(child: &Agent, ending: Result<TurnEnding>) -> Report {
     let concluded = conclude(child, ending).await;
     match concluded.and_then(|merged| child.sync().map(|()| merged)) {
         Ok(merged) => report.merged = merged,
-        Err(fault) => report.trouble = Some(describe(child, &fault)),
+        Err(fault) => {
+            let is_apart = child.parent().is_some_and(|parent| parent.cwd() != child.cwd());
+            report.unmerged = is_apart.then(|| child.cwd().to_string_lossy().into());
+            report.trouble = Some(describe(&fault, report.unmerged.as_deref()));
+        }
     }
     let closed = child.close().await;
     report.trouble = report.trouble.or(closed.err().map(|fault| fault.message));
@@ -152,10 +156,10 @@ fn unfinished(why: impl Into<String>) -> Fault {
     Fault::new("SUBAGENT_FAILED", why)
 }
 
-fn describe(child: &Agent, fault: &Fault) -> String {
+fn describe(fault: &Fault, unmerged: Option<&str>) -> String {
     let mut text = format!("{}.", fault.message.trim_end_matches('.'));
-    if child.parent().is_some_and(|parent| parent.cwd() != child.cwd()) {
-        text += &format!(" Nothing was merged; its work is in {}.", child.cwd().display());
+    if let Some(folder) = unmerged {
+        text += &format!(" Nothing was merged; its work is in {folder}.");
     }
     fault.hint.iter().fold(text, |text, hint| format!("{text} {hint}"))
 }

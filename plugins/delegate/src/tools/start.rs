@@ -95,7 +95,9 @@ impl<const IS_FORK: bool> Tool for Start<IS_FORK> {
         let account = roster::account(&report);
         if report.trouble.is_some() {
             let message = format!("subagent {id} did not finish.\n{account}");
-            return Err(Fault::new("SUBAGENT_FAILED", message).hint("send_message makes it go on."));
+            // Going on in the same worktree mends no conflict.
+            let hint = report.unmerged.is_none().then(|| "send_message makes it go on.".into());
+            return Err(Fault { hint, ..Fault::new("SUBAGENT_FAILED", message) });
         }
         let value = json!({"kind": "foreground", "agentId": id, "text": report.text, "value": report.value});
         Ok(Output::text(account).with_value(value))
