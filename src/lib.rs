@@ -43,6 +43,7 @@ pub fn catalog() -> Catalog {
         gates::install,
         guards::install,
         hooks::install,
+        judge::install,
         local::install,
         models::install,
         script::install,

@@ -23,6 +23,7 @@ mod headless;
 mod hooks;
 mod instructions;
 mod js_plugins;
+mod judgment;
 mod library;
 mod other_agents;
 mod plan;

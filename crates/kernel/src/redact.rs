@@ -21,6 +21,11 @@ impl Kernel {
         self.redactor().rewritten(text)
     }
 
+    /// Does the same to every string in `value`.
+    pub fn redact_json(&self, value: &mut Value) {
+        self.redactor().value(value);
+    }
+
     pub(crate) fn redactor(&self) -> Redactor {
         Redactor(self.all())
     }

@@ -3,6 +3,7 @@
 
 #![allow(clippy::expect_used, clippy::unwrap_used)]
 
+mod judge;
 mod project;
 mod reply;
 mod request;
@@ -11,6 +12,7 @@ mod strict;
 mod tls;
 mod wire;
 
+pub use crate::judge::{FakeJudge, Fault, JUDGE_FAULTS, JUDGE_KEY, Stance};
 pub use crate::project::{API_KEY, Project, Run, wait_until};
 pub use crate::reply::Reply;
 pub use crate::request::{Protocol, Request};

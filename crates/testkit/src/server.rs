@@ -179,9 +179,9 @@ impl Drop for FakeModel {
 }
 
 pub(crate) struct Received {
-    path: String,
-    headers: Vec<(String, String)>,
-    body: Vec<u8>,
+    pub(crate) path: String,
+    pub(crate) headers: Vec<(String, String)>,
+    pub(crate) body: Vec<u8>,
 }
 
 enum Response {
