@@ -17,6 +17,7 @@
     - id: token-meter
     - id: compaction-basic
     - id: llm-retry
+    - id: judge
     - id: set-aside
     - id: system-prompt
     - id: sandbox-policy
@@ -29,12 +30,14 @@
     - id: tool-fs
     - id: fs-observation-policy
     - id: tool-fs-search
+    - id: file-ranking
     - id: tool-todo
     - id: spill-policy
     - id: agent-instructions
     - id: skill
     - id: skill-filesystem
     - id: tool-skill
+    - id: skill-selection
     - id: tasks
     - id: freeze-guard
     - id: file-sentinel
@@ -67,8 +70,14 @@
     - id: skill-trigger
     - id: skill-scan
     - id: mcp-scan
+    - id: drift-reminder
+    - id: instruction-guidance
+    - id: log-admission
     - id: verify
+    # After `verify`, whose receipt it reads.
+    - id: completion-review
     - id: review-stop
+    - id: goal-supervision
     # After all that can send a turn back, since it judges a round that is over.
     - id: goal
     # Last, so that no other row acts between a call and its snapshots.

@@ -17,6 +17,7 @@
     - id: token-meter
     - id: compaction-basic
     - id: llm-retry
+    - id: judge
     - id: set-aside
     - id: system-prompt
       config:
@@ -28,6 +29,11 @@
     - id: plan-mode
     - id: bash-sandbox
       config: { jobs: false, timeoutMs: 600000 }
+    - id: drift-reminder
+    - id: instruction-guidance
+    - id: log-admission
     - id: verify
+    # After `verify`, whose receipt it reads.
+    - id: completion-review
     # Last, so that no other row acts between a call and its snapshots.
     - id: snapshots

@@ -1,5 +1,12 @@
 //! The judgment layer: the judge, its ledger, and each feature with and without it.
 
+mod admission;
+mod ranking;
+mod records;
+mod sdk;
+mod service;
+mod supervision;
+
 use serde_json::Value;
 use testkit::{FakeJudge, FakeModel, Project, Run};
 

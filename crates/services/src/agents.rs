@@ -29,6 +29,9 @@ pub trait Agents: Send + Sync {
     /// Drops all the keys of a journal.
     fn forget(&self, parent: &Agent, journal: &str) -> Result<()>;
 
+    /// What a child was started with. A root has none.
+    fn brief(&self, agent: &Agent) -> Option<Brief>;
+
     /// Whether this agent is high enough in its tree to have children.
     fn may_delegate(&self, agent: &Agent) -> bool;
 }

@@ -1,10 +1,23 @@
 //! A session's goal, for fronts that show it and plugins that supervise it.
-//!
-//! A supervisor needs no point of its own. It can deny `update_goal` at `tools/pre-execute`, and
-//! pause the rounds with the command `goal`.
 
-use kernel::{Agent, PluginEvent};
+use kernel::{Agent, PluginEvent, Result, async_trait};
 use serde::{Deserialize, Serialize};
+
+/// Heard after the goal's own rules, so it can only tighten them. If it fails, it is skipped.
+/// Register one with `ctx.register::<dyn GoalSupervisor>(…)`.
+#[async_trait]
+pub trait GoalSupervisor: Send + Sync {
+    /// Why no round should follow the one that has just ended with `answer`.
+    async fn after_round(
+        &self,
+        agent: &Agent,
+        goal: &Goal,
+        answer: &str,
+    ) -> Result<Option<BlockedReason>>;
+
+    /// Why the goal is not complete, although the checks agree.
+    async fn objection(&self, agent: &Agent, goal: &Goal) -> Result<Option<String>>;
+}
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -31,7 +44,7 @@ pub enum GoalPhase {
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct BlockedReason {
-    /// `model-reported`, `round-limit` or `no-progress`.
+    /// `model-reported`, `round-limit`, `no-progress` or `needs-user`.
     pub code: String,
     pub message: String,
 }

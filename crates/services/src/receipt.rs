@@ -31,12 +31,28 @@ pub trait Checks: Send + Sync {
     /// Whether the user's words or flags allow this test, or this file of tests, to be weakened.
     fn permits_change(&self, agent: &Agent, test: Option<&str>, path: &Path) -> bool;
 
+    /// The work that is under examination. A child has no requests here.
+    fn assignment(&self, agent: &Agent) -> Assignment;
+
+    /// Adds notes to the receipt of the stop that is being heard. The verdict stays as it is.
+    /// Returns whether there is such a receipt: a child that shares its workspace has none.
+    fn annotate(&self, agent: &Agent, notes: &[Finding]) -> Result<bool>;
+
     /// The user accepts the workspace as it is, which closes all findings.
     fn accept(&self, agent: &Agent) -> Result<()>;
 }
 
 impl Service for dyn Checks {
     const NAME: &str = "checks";
+}
+
+/// All that was asked for since the last clean verdict. It outlasts compaction and resume.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
+pub struct Assignment {
+    /// Its first turn.
+    pub since: u64,
+    /// Oldest first.
+    pub requests: Vec<String>,
 }
 
 /// Adds checks to the project's own. Register one with `ctx.register::<dyn Requirements>(…)`.

@@ -13,14 +13,13 @@ use kernel::{
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use services::{Agents, Brief, Change, Snapshots, Window, Work};
+use services::{Agents, BoundedDiff, Brief, Snapshots, Window, Work};
 
-use crate::gate::{Gate, Level, digest};
+use crate::gate::{Gate, Level};
 use crate::phrase::{Phrase, phrase};
 
 const CODE: &str = "REVIEW";
 const MAX_DIFF_BYTES: usize = 48 * 1024;
-const MAX_FILE_BYTES: usize = 256 * 1024;
 const MAX_REQUESTS: usize = 4;
 const MAX_REQUEST_BYTES: usize = 8 * 1024;
 const MAX_FINDINGS: usize = 8;
@@ -182,30 +181,13 @@ impl Reviewer {
 
 /// About `room` bytes of it, and a digest of the whole. Files that do not fit are only named.
 fn write_diff(snapshots: &dyn Snapshots, work: &Work, room: usize) -> Result<(String, String)> {
-    let (mut diff, mut whole, mut left_out) = (String::new(), String::new(), Vec::new());
-    let changes = snapshots.changes(&work.start, &work.now)?;
-    for Change { path, .. } in changes.iter().filter(|it| syntax::is_source(&it.path)) {
-        let text = |files| {
-            let bytes = snapshots.read(files, path)?.unwrap_or_default();
-            Ok::<_, Fault>(String::from_utf8_lossy(&bytes).into_owned())
-        };
-        let (old, new, name) = (text(&work.start)?, text(&work.now)?, path.display());
-        whole += &format!("{name} {} {}\n", digest(&old), digest(&new));
-        let patch = (old.len().max(new.len()) <= MAX_FILE_BYTES && diff.len() < room).then(|| {
-            let mut options = diffy::DiffOptions::new();
-            options.set_original_filename(format!("a/{name}"));
-            options.set_modified_filename(format!("b/{name}")).create_patch(&old, &new).to_string()
-        });
-        match patch.filter(|patch| diff.len() + patch.len() <= room) {
-            Some(patch) => diff += &patch,
-            None => left_out.push(path),
-        }
-    }
+    let BoundedDiff { mut text, left_out, digest } =
+        BoundedDiff::of(snapshots, work, room, syntax::is_source)?;
     if !left_out.is_empty() {
         let names = crate::tasks::place::listed(left_out);
-        diff += &format!("Also changed, but too long to show here: {names}\n");
+        text += &format!("Also changed, but too long to show here: {names}\n");
     }
-    Ok((diff, digest(&whole)))
+    Ok((text, digest))
 }
 
 /// The user's last words, oldest first.

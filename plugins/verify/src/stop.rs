@@ -9,7 +9,7 @@ use kernel::model::Finish;
 use kernel::points::{StopDecision, Stopping, TurnStopping};
 use kernel::{Agent, Plugin, Result, async_trait};
 use parking_lot::Mutex;
-use services::{CheckResult, Checks, Receipt, Snapshot, Verdict, Work};
+use services::{Assignment, CheckResult, Checks, Finding, Receipt, Snapshot, Verdict, Work};
 
 use crate::case::{Case, case_owner, has_own_case};
 use crate::exam::{Exam, Urge};
@@ -217,6 +217,23 @@ impl Checks for Verifier {
         let work = Work { start, now, is_complete: true, not_covered: Vec::new() };
         let checks = Exam::new(self, agent, work, &[])?.checks;
         Ok(checks.iter().any(|check| !check.is_models_own() && check.is_run_by(line, folder)))
+    }
+
+    fn assignment(&self, agent: &Agent) -> Assignment {
+        let Case { since, requests, .. } = Case::of(agent);
+        Assignment { since, requests }
+    }
+
+    fn annotate(&self, agent: &Agent, notes: &[Finding]) -> Result<bool> {
+        let (rounds, now) = (agent.local::<Mutex<Rounds>>(), agent.position());
+        let receipt = match &mut rounds.lock().receipt {
+            Some((position, receipt)) if *position == now => {
+                receipt.notes.extend_from_slice(notes);
+                receipt.clone()
+            }
+            _ => return Ok(false),
+        };
+        agent.emit(&receipt).map(|()| true)
     }
 
     fn accept(&self, agent: &Agent) -> Result<()> {

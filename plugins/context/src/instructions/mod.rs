@@ -17,7 +17,7 @@ use kernel::points::{OnResult, PreStep, StepDecision};
 use kernel::{Agent, Context, Output, Plugin, Result, ToolContext, async_trait};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use services::{Window, project_root};
+use services::{InstructionFile, InstructionFiles, Window, project_root};
 use tokio::sync::Mutex;
 
 use self::load::{Loaded, NAMES};
@@ -55,8 +55,8 @@ impl Plugin for Instructions {
     async fn apply(&self, ctx: &Context, config: Config) -> Result<()> {
         let keeper = Arc::new(Keeper { documents: Documents::new(ctx)?, config });
         ctx.on::<dyn PreStep>(keeper.clone());
-        ctx.on::<dyn OnResult>(keeper);
-        Ok(())
+        ctx.on::<dyn OnResult>(keeper.clone());
+        ctx.provide::<dyn InstructionFiles>(keeper)
     }
 }
 
@@ -70,6 +70,8 @@ struct Keeper {
 struct Known {
     root: Option<PathBuf>,
     loaded: Option<Loaded>,
+    /// `loaded`, as other plugins get it.
+    files: Arc<[InstructionFile]>,
     may_have_changed: bool,
     visited: HashSet<PathBuf>,
     /// What `loaded` was last fitted to, and what came of it.
@@ -113,12 +115,7 @@ impl PreStep for Keeper {
         {
             known.loaded = None;
         }
-        if known.loaded.is_none() {
-            let root = known.root(agent);
-            let folders = [path_down(&root, agent.cwd()), entered(agent)].concat();
-            known.loaded = Some(Loaded::from(&self.documents, agent, &root, &folders).await);
-            known.budget = None;
-        }
+        self.load(agent, known).await;
         let shown = agent.state(|state| state.history.transcript().memo::<Shown>());
         if self.fit(agent, known) {
             shown.0.store(false, Ordering::Relaxed);
@@ -133,7 +130,33 @@ impl PreStep for Keeper {
     }
 }
 
+#[async_trait]
+impl InstructionFiles for Keeper {
+    async fn of(&self, agent: &Agent) -> Arc<[InstructionFile]> {
+        let known = agent.local::<Mutex<Known>>();
+        let mut known = known.lock().await;
+        self.load(agent, &mut known).await;
+        known.files.clone()
+    }
+}
+
 impl Keeper {
+    async fn load(&self, agent: &Agent, known: &mut Known) {
+        if known.loaded.is_some() {
+            return;
+        }
+        let root = known.root(agent);
+        let folders = [path_down(&root, agent.cwd()), entered(agent)].concat();
+        let loaded = Loaded::from(&self.documents, agent, &root, &folders).await;
+        let files = loaded.rules.iter().map(|rules| InstructionFile {
+            name: rules.name.clone(),
+            text: rules.text.clone(),
+            folder: rules.folder.map(|index| folders[index].clone()),
+        });
+        known.files = files.collect();
+        (known.loaded, known.budget) = (Some(loaded), None);
+    }
+
     /// Brings `known.parts` up to date, and says whether that changed them.
     fn fit(&self, agent: &Agent, known: &mut Known) -> bool {
         let budget = Window::bound(agent, self.config.max_bytes);

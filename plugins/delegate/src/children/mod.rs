@@ -97,6 +97,10 @@ impl Agents for Children {
         journal::forget(parent, journal)
     }
 
+    fn brief(&self, agent: &Agent) -> Option<Brief> {
+        terms::Terms::of(agent).map(|terms| terms.brief)
+    }
+
     fn may_delegate(&self, agent: &Agent) -> bool {
         agent.ancestors().count() < self.max_depth
     }

@@ -15,7 +15,13 @@ pub(super) enum Change {
     Pause,
     Resume,
     Complete,
-    Block { code: &'static str, message: String },
+    Block(BlockedReason),
+}
+
+impl Change {
+    pub(super) fn block(code: &str, message: String) -> Self {
+        Self::Block(BlockedReason { code: code.into(), message })
+    }
 }
 
 /// The goal, unless it is complete.
@@ -56,9 +62,7 @@ pub(super) fn apply(agent: &Agent, mut goal: Goal, change: Change) -> Result<Goa
             ("resume", GoalPhase::Active, None)
         }
         Change::Complete => ("complete", GoalPhase::Complete, None),
-        Change::Block { code, message } => {
-            ("block", GoalPhase::Blocked, Some(BlockedReason { code: code.into(), message }))
-        }
+        Change::Block(reason) => ("block", GoalPhase::Blocked, Some(reason)),
     };
     let goal = Goal { revision: goal.revision + 1, phase, blocked_reason: reason, ..goal };
     commit(agent, operation, Some(goal.clone())).map(|()| goal)

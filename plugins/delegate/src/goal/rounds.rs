@@ -9,7 +9,7 @@ use kernel::points::{
 use kernel::{Agent, Delivery, Event, Record, Result, TurnEnding, async_trait};
 use parking_lot::Mutex;
 use serde_json::json;
-use services::{Goal, GoalPhase};
+use services::{Goal, GoalPhase, GoalSupervisor};
 
 use super::Config;
 use super::changes::{self, Change};
@@ -85,7 +85,9 @@ impl TurnStopping for Driver {
         }
         let Some(mut goal) = changes::open(agent) else { return Ok(StopDecision::Allow) };
         if goal.phase == GoalPhase::Active
-            && let Some(block) = self.limit_met(agent, &goal).await?
+            && let Some(block) = self.limit_met(agent, &goal, &stopping.answer).await?
+            // The user may have changed it while a supervisor was heard.
+            && Goal::of(agent).as_ref() == Some(&goal)
         {
             goal = changes::apply(agent, goal, block)?;
         }
@@ -99,10 +101,10 @@ impl TurnStopping for Driver {
 }
 
 impl Driver {
-    async fn limit_met(&self, agent: &Agent, goal: &Goal) -> Result<Option<Change>> {
+    async fn limit_met(&self, agent: &Agent, goal: &Goal, answer: &str) -> Result<Option<Change>> {
         if goal.rounds_started >= goal.max_goal_rounds {
             let message = format!("the rounds ran out after round {}", goal.rounds_started);
-            return Ok(Some(Change::Block { code: "round-limit", message }));
+            return Ok(Some(Change::block("round-limit", message)));
         }
         // A later listener may have sent the turn back, and it is still one round.
         let turn = agent.position().turn;
@@ -112,10 +114,16 @@ impl Driver {
         let mut headway = watch(agent, |watch| std::mem::take(&mut watch.headway));
         let stale = headway.measure(agent).await?;
         watch(agent, |watch| watch.headway = headway);
-        Ok((stale >= self.0.max_stale_rounds.max(1)).then(|| Change::Block {
-            code: "no-progress",
-            message: format!("no progress in {stale} rounds"),
-        }))
+        if stale >= self.0.max_stale_rounds.max(1) {
+            let message = format!("no progress in {stale} rounds");
+            return Ok(Some(Change::block("no-progress", message)));
+        }
+        for supervisor in agent.kernel().all::<dyn GoalSupervisor>().iter() {
+            if let Ok(Some(reason)) = supervisor.after_round(agent, goal, answer).await {
+                return Ok(Some(Change::Block(reason)));
+            }
+        }
+        Ok(None)
     }
 }
 

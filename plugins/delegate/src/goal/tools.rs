@@ -5,7 +5,7 @@ use kernel::{Agent, Effect, Fault, Output, Result, Tool, ToolContext};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
-use services::{Checks, Goal, GoalPhase};
+use services::{Checks, Goal, GoalPhase, GoalSupervisor};
 
 use super::changes::{self, Change};
 use super::{Config, rounds};
@@ -117,6 +117,7 @@ impl Tool for UpdateGoal {
             Action::Blocked => block(&goal, &args)?,
             Action::Complete => {
                 require_agreement(cx, &goal).await?;
+                hear_supervisors(cx, &goal).await?;
                 // The user may have changed it while the checks ran.
                 goal = current(&cx.agent, &args)?;
                 Change::Complete
@@ -168,7 +169,7 @@ fn block(goal: &Goal, args: &UpdateArgs) -> Result<Change> {
         let message = format!("a goal can be blocked only from round {ROUNDS_BEFORE_BLOCKED}");
         return Err(Fault::new("GOAL_BLOCKED_TOO_SOON", message).hint("Try another way first."));
     }
-    Ok(Change::Block { code: "model-reported", message })
+    Ok(Change::block("model-reported", message))
 }
 
 fn require_user(agent: &Agent) -> Result<()> {
@@ -196,6 +197,17 @@ async fn require_agreement(cx: &ToolContext, goal: &Goal) -> Result<()> {
             Err(Fault::new("GOAL_NOT_MET", message))
         }),
     }
+}
+
+async fn hear_supervisors(cx: &ToolContext, goal: &Goal) -> Result<()> {
+    for supervisor in cx.agent.kernel().all::<dyn GoalSupervisor>().iter() {
+        match cx.cancel.run_until_cancelled(supervisor.objection(&cx.agent, goal)).await {
+            None => return Err(Fault::new("ABORTED", "the review was interrupted")),
+            Some(Ok(Some(objection))) => return Err(Fault::new("GOAL_NOT_MET", objection)),
+            Some(Ok(None) | Err(_)) => {}
+        }
+    }
+    Ok(())
 }
 
 fn shown(goal: Option<Goal>) -> Output {
