@@ -17,7 +17,6 @@ use crate::{Agent, CancellationToken, Context, Fault, Kernel, Result};
 
 const MAX_LIVE_PER_AGENT: usize = 10;
 const MAX_FINISHED: usize = 100;
-const MAX_UNREAD_BYTES: usize = 48_000;
 
 /// How long a cancelled job gets to wind down before it is dropped.
 const CANCEL_GRACE: Duration = Duration::from_secs(4);
@@ -78,6 +77,8 @@ impl fmt::Display for JobStatus {
 }
 
 impl Job {
+    pub const MAX_UNREAD_BYTES: usize = 48_000;
+
     pub fn id(&self) -> &str {
         &self.0.id
     }
@@ -120,8 +121,8 @@ impl Job {
     /// Adds output. Only the newest of what is unread is kept.
     pub fn write(&self, bytes: &[u8]) {
         let mut unread = self.0.unread.lock();
-        let (skipped, kept) = bytes.split_at(bytes.len().saturating_sub(MAX_UNREAD_BYTES));
-        let excess = (unread.bytes.len() + kept.len()).saturating_sub(MAX_UNREAD_BYTES);
+        let (skipped, kept) = bytes.split_at(bytes.len().saturating_sub(Self::MAX_UNREAD_BYTES));
+        let excess = (unread.bytes.len() + kept.len()).saturating_sub(Self::MAX_UNREAD_BYTES);
         unread.bytes.drain(..excess);
         unread.bytes.extend(kept);
         unread.dropped += skipped.len() + excess;

@@ -9,6 +9,7 @@ mod explain;
 mod fingerprint;
 mod junit;
 mod leftovers;
+pub mod log;
 mod runners;
 mod stream;
 mod tally;

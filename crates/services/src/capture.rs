@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use reports::log::{Log, Sieve};
 use serde::Serialize;
 
 use crate::{Spill, SpillFile};
@@ -20,6 +21,8 @@ pub struct Capture {
     tail: VecDeque<u8>,
     total: u64,
     file: Option<Box<dyn SpillFile>>,
+    /// Fed as the stream comes only once it has outgrown the head and tail.
+    sieve: Option<Sieve>,
 }
 
 /// What was kept of a stream.
@@ -40,8 +43,19 @@ impl Capture {
     /// Keeps `limit` bytes, most of them from the end, where commands say how they fared.
     pub fn new(spill: Arc<dyn Spill>, limit: usize) -> Self {
         let head_limit = limit / 4;
-        let (head, tail) = Default::default();
-        Self { spill, head_limit, tail_limit: limit - head_limit, head, tail, total: 0, file: None }
+        let (head, tail, file, sieve) = Default::default();
+        let tail_limit = limit - head_limit;
+        Self { spill, head_limit, tail_limit, head, tail, total: 0, file, sieve }
+    }
+
+    /// Also keeps what [`Capture::log`] needs, from wherever in the stream it comes.
+    #[must_use]
+    pub fn sifting(self) -> Self {
+        Self { sieve: Some(Sieve::default()), ..self }
+    }
+
+    pub(crate) fn stop_sifting(&mut self) {
+        self.sieve = None;
     }
 
     pub fn total(&self) -> u64 {
@@ -53,11 +67,13 @@ impl Capture {
         self.total += bytes.len() as u64;
         if fitted && self.is_truncated() {
             // Without a file the head and tail still stand, and the marker says so.
-            self.file = self.spill.create().ok();
-            if let Some(file) = &mut self.file {
-                file.write(&self.head);
-                file.write(self.tail.make_contiguous());
-            }
+            self.start_file();
+            self.start_sieve();
+        }
+        if self.is_truncated()
+            && let Some(sieve) = &mut self.sieve
+        {
+            sieve.write(bytes);
         }
         if let Some(file) = &mut self.file {
             file.write(bytes);
@@ -86,7 +102,41 @@ impl Capture {
         Stream { text, truncated, spill_path: file.map(|file| file.path().into()), spill_cut_at }
     }
 
-    fn is_truncated(&self) -> bool {
+    /// The stream so far, read as a log, if it is being sifted.
+    pub fn log(&mut self) -> Option<Log<'_>> {
+        if !self.is_truncated() {
+            self.start_sieve();
+        }
+        self.sieve.as_ref().map(Sieve::log)
+    }
+
+    /// The file that has the stream from its start, made now if it was too short to have one.
+    pub fn save(&mut self) -> Option<&dyn SpillFile> {
+        if !self.is_truncated() {
+            self.start_file();
+        }
+        self.file.as_deref()
+    }
+
+    fn start_file(&mut self) {
+        if self.file.is_none()
+            && let Ok(mut file) = self.spill.create()
+        {
+            file.write(&self.head);
+            file.write(self.tail.make_contiguous());
+            self.file = Some(file);
+        }
+    }
+
+    fn start_sieve(&mut self) {
+        if let Some(sieve) = &mut self.sieve {
+            *sieve = Sieve::default();
+            sieve.write(&self.head);
+            sieve.write(self.tail.make_contiguous());
+        }
+    }
+
+    pub fn is_truncated(&self) -> bool {
         self.total > (self.head_limit + self.tail_limit) as u64
     }
 }

@@ -4,12 +4,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use kernel::world::{Exit, Process, ProcessEvent};
-use kernel::{Job, JobEnd, JobStatus};
+use kernel::{Job, JobEnd, JobStatus, ToolContext};
 
 use crate::{Capture, ShellResult, Spill};
 
 /// Long enough for `server >log 2>&1 &` to let go of the pipes, or `> >(tee log)` to finish.
 const DRAIN: Duration = Duration::from_millis(30);
+
+type Sink<'a> = &'a (dyn Fn(&[u8]) + Sync);
 
 pub struct Running {
     process: Box<dyn Process>,
@@ -23,6 +25,18 @@ impl Running {
     pub fn new(process: Box<dyn Process>, spill: &Arc<dyn Spill>, limit: usize) -> Self {
         let capture = || Capture::new(spill.clone(), limit);
         Self { process, stdout: capture(), stderr: capture(), exit: None, is_closed: false }
+    }
+
+    /// Prepares for [`Running::admit`].
+    #[must_use]
+    pub fn sifting(self) -> Self {
+        Self { stdout: self.stdout.sifting(), stderr: self.stderr.sifting(), ..self }
+    }
+
+    /// What stands for the output and the errors so far, each if it is a long log.
+    pub async fn admit(&mut self, cx: &ToolContext, command: &str) -> [Option<String>; 2] {
+        let has_failed = self.exit.as_ref().is_some_and(|exit| !matches!(exit, Exit::Code(0)));
+        crate::admit(cx, Some(command), has_failed, [&mut self.stdout, &mut self.stderr]).await
     }
 
     pub fn kill(&mut self) {
@@ -54,13 +68,15 @@ impl Running {
         ShellResult { exit_code, signal, stdout, stderr, ..ShellResult::default() }
     }
 
-    /// Sends the rest of the output to `job`, until there can be no more.
-    pub async fn serve(mut self, job: &Job) -> (JobEnd, ShellResult) {
+    /// Sends the rest of the output to `sink`, until there can be no more.
+    pub async fn serve(mut self, job: &Job, sink: Sink<'_>) -> (JobEnd, ShellResult) {
+        self.stdout.stop_sifting();
+        self.stderr.stop_sifting();
         let was_killed =
-            job.cancellation().run_until_cancelled(self.close(Some(job))).await.is_none();
+            job.cancellation().run_until_cancelled(self.close(Some(sink))).await.is_none();
         if was_killed {
             self.kill();
-            self.close(Some(job)).await;
+            self.close(Some(sink)).await;
         }
         let (status, detail) = match self.exit().await {
             Exit::Code(code) => (JobStatus::Completed, format!("exit code: {code}")),
@@ -70,13 +86,13 @@ impl Running {
         (JobEnd { status, detail: Some(detail) }, self.result())
     }
 
-    async fn close(&mut self, job: Option<&Job>) {
+    async fn close(&mut self, sink: Option<Sink<'_>>) {
         while !self.is_closed {
-            self.advance(job).await;
+            self.advance(sink).await;
         }
     }
 
-    async fn advance(&mut self, job: Option<&Job>) {
+    async fn advance(&mut self, sink: Option<Sink<'_>>) {
         let (capture, bytes) = match self.process.next().await {
             ProcessEvent::Stdout(bytes) => (&mut self.stdout, bytes),
             ProcessEvent::Stderr(bytes) => (&mut self.stderr, bytes),
@@ -87,8 +103,8 @@ impl Running {
             ProcessEvent::Closed => return self.is_closed = true,
         };
         capture.write(bytes);
-        if let Some(job) = job {
-            job.write(bytes);
+        if let Some(sink) = sink {
+            sink(bytes);
         }
     }
 }

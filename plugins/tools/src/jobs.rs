@@ -7,6 +7,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use crate::unread::Unread;
+
 const DEFAULT_WAIT_MS: f64 = 30_000.0;
 const MAX_WAIT_MS: f64 = 600_000.0;
 const MAX_LABEL_CHARS: usize = 200;
@@ -52,18 +54,23 @@ impl Tool for JobOutput {
             cx.cancel.run_until_cancelled(wait).await;
         }
         let (text, dropped) = job.take_output();
-        let gap = if dropped > 0 {
+        // The job may end while a judge is asked, with output that is not in this read.
+        let (status, described) = (job.summary(), describe(&job));
+        let admitted = Unread::admit(cx, &job).await;
+        let gap = if dropped > 0 && admitted.is_none() {
             format!("[… {dropped} bytes omitted …]\n")
         } else {
             String::new()
         };
-        let shown = if text.is_empty() {
+        let shown = if let Some(admitted) = &admitted {
+            admitted
+        } else if text.is_empty() {
             "(no new output)"
         } else {
             text.strip_suffix('\n').unwrap_or(&text)
         };
-        let output = Output::text(format!("{gap}{shown}\n[status: {}]", job.summary()));
-        Ok(output.with_value(json!({"text": text, "job": describe(&job)})))
+        let output = Output::text(format!("{gap}{shown}\n[status: {status}]"));
+        Ok(output.with_value(json!({"text": text, "job": described})))
     }
 }
 

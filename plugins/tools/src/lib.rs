@@ -5,6 +5,7 @@ mod jobs;
 mod more;
 mod shell;
 mod todo;
+mod unread;
 
 use kernel::Catalog;
 

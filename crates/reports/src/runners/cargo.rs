@@ -1,6 +1,6 @@
 //! `cargo test` and `cargo nextest`.
 
-use super::Runner;
+use super::{Gist, Runner};
 use crate::Counts;
 use crate::tally::{Role, Tally};
 use crate::text::{contains_any, counted, counts_in, is_number, starts_with_any};
@@ -12,6 +12,15 @@ enum Line<'a> {
     OutputOf(&'a str),
     List,
     Summary(Counts),
+}
+
+pub(super) fn gist(line: &str) -> Option<Gist> {
+    match recognize(line)? {
+        Line::Passed => Some(Gist::Pass),
+        Line::Failed(_) | Line::OutputOf(_) | Line::List => Some(Gist::Failure),
+        Line::Summary(_) => Some(Gist::Summary),
+        Line::Start => None,
+    }
 }
 
 fn recognize(line: &str) -> Option<Line<'_>> {

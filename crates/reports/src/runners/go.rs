@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::Runner;
+use super::{Gist, Runner};
 use crate::Counts;
 use crate::tally::{Role, Tally};
 use crate::text::{contains_any, counts_of, starts_with_any, without_note};
@@ -17,6 +17,15 @@ enum Line<'a> {
         failed: bool,
         is_empty: bool,
     },
+}
+
+pub(super) fn gist(line: &str) -> Option<Gist> {
+    match recognize(line)? {
+        Line::Result(counts, _) => Some(Gist::of_test(counts)),
+        Line::Package { failed: true, .. } => Some(Gist::Failure),
+        Line::OutputOf(_) | Line::Package { .. } => Some(Gist::Pass),
+        _ => None,
+    }
 }
 
 fn recognize(line: &str) -> Option<Line<'_>> {

@@ -1,6 +1,6 @@
 //! Jest.
 
-use super::Runner;
+use super::{Gist, Runner};
 use crate::Counts;
 use crate::tally::Tally;
 use crate::text::{counts_in, starts_with_any, without_note};
@@ -10,6 +10,13 @@ enum Line<'a> {
     Heading(&'a str),
     Summary(Counts),
     NoTests,
+}
+
+pub(super) fn gist(line: &str) -> Option<Gist> {
+    match recognize(line)? {
+        Line::FailedFile(_) | Line::Heading(_) => Some(Gist::Failure),
+        Line::Summary(_) | Line::NoTests => Some(Gist::Summary),
+    }
 }
 
 fn recognize(line: &str) -> Option<Line<'_>> {

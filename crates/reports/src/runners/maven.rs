@@ -1,6 +1,6 @@
 //! The results that Maven's Surefire prints at the end of each module.
 
-use super::Runner;
+use super::{Gist, Runner};
 use crate::Counts;
 use crate::tally::{Role, Tally};
 use crate::text::starts_with_any;
@@ -9,6 +9,13 @@ enum Line<'a> {
     List,
     Entry(&'a str),
     Summary(Counts),
+}
+
+pub(super) fn gist(line: &str) -> Option<Gist> {
+    match recognize(line)? {
+        Line::Summary(_) => Some(Gist::Summary),
+        _ => None,
+    }
 }
 
 fn recognize(line: &str) -> Option<Line<'_>> {

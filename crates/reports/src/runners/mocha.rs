@@ -1,6 +1,6 @@
 //! Mocha's `spec` and `dot` reporters.
 
-use super::Runner;
+use super::{Gist, Runner};
 use crate::Counts;
 use crate::tally::{Role, Tally};
 use crate::text::{counted, counts_of, is_frame, is_number};
@@ -11,6 +11,13 @@ enum Line<'a> {
     Total(Counts),
     Failure(&'a str),
     NoTests,
+}
+
+pub(super) fn gist(line: &str) -> Option<Gist> {
+    match recognize(line)? {
+        Line::Failure(_) => Some(Gist::Failure),
+        Line::Passing(_) | Line::Total(_) | Line::NoTests => Some(Gist::Summary),
+    }
 }
 
 fn recognize(line: &str) -> Option<Line<'_>> {

@@ -13,7 +13,37 @@ mod tap;
 mod unittest;
 mod vitest;
 
+use crate::Counts;
 use crate::tally::Tally;
+
+/// What a line is to someone who shortens the log.
+pub(crate) enum Gist {
+    Pass,
+    Failure,
+    Summary,
+}
+
+impl Gist {
+    fn of_test(counts: Counts) -> Self {
+        if counts.failed > 0 { Self::Failure } else { Self::Pass }
+    }
+}
+
+pub(crate) fn gist(line: &str) -> Option<Gist> {
+    let runners = [
+        cargo::gist,
+        go::gist,
+        jest::gist,
+        maven::gist,
+        mocha::gist,
+        node::gist,
+        pytest::gist,
+        tap::gist,
+        unittest::gist,
+        vitest::gist,
+    ];
+    runners.iter().find_map(|gist| gist(line))
+}
 
 pub(crate) trait Runner {
     /// Returns whether the line was this runner's.

@@ -1,6 +1,6 @@
 //! The `spec` reporter of `node --test`.
 
-use super::{Runner, tap};
+use super::{Gist, Runner, tap};
 use crate::Counts;
 use crate::tally::{Role, Tally};
 use crate::text::without_note;
@@ -11,6 +11,13 @@ enum Line<'a> {
     List,
     FileOfNext(&'a str),
     Failed(&'a str),
+}
+
+pub(super) fn gist(line: &str) -> Option<Gist> {
+    match recognize(line)? {
+        Line::Total(_) => Some(Gist::Summary),
+        Line::List | Line::FileOfNext(_) | Line::Failed(_) => Some(Gist::Failure),
+    }
 }
 
 fn recognize(line: &str) -> Option<Line<'_>> {

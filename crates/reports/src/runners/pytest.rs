@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::Runner;
+use super::{Gist, Runner};
 use crate::Counts;
 use crate::tally::{Role, Tally};
 use crate::text::{banner, counted, counts_in, is_number, starts_with_any};
@@ -22,6 +22,14 @@ enum Section {
     Other,
     Failures,
     List,
+}
+
+pub(super) fn gist(line: &str) -> Option<Gist> {
+    match recognize(line)? {
+        Line::Details(_) => Some(Gist::Failure),
+        Line::Summary(_) => Some(Gist::Summary),
+        _ => None,
+    }
 }
 
 fn recognize(line: &str) -> Option<Line<'_>> {

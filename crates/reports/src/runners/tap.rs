@@ -1,6 +1,6 @@
 //! The Test Anything Protocol, as `node --test`, tape and bats write it.
 
-use super::Runner;
+use super::{Gist, Runner};
 use crate::Counts;
 use crate::tally::{Role, Tally};
 use crate::text::{counts_of, indent, is_number, starts_with_any};
@@ -13,6 +13,16 @@ enum Line<'a> {
     /// One line of a summary.
     Total(Counts),
     BailOut,
+}
+
+pub(super) fn gist(line: &str) -> Option<Gist> {
+    match recognize(line)? {
+        Line::Subtest(_) => Some(Gist::Pass),
+        Line::Point(counts, _) => Some(Gist::of_test(counts)),
+        Line::Total(_) => Some(Gist::Summary),
+        Line::BailOut => Some(Gist::Failure),
+        Line::Version | Line::Plan => None,
+    }
 }
 
 fn recognize(line: &str) -> Option<Line<'_>> {

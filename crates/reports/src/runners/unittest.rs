@@ -1,6 +1,6 @@
 //! Python's `unittest`, and Django's runner on top of it.
 
-use super::Runner;
+use super::{Gist, Runner};
 use crate::Counts;
 use crate::tally::{Role, Tally};
 use crate::text::{counted, starts_with_any};
@@ -11,6 +11,14 @@ enum Line<'a> {
     Ran(u64),
     /// With what is in its brackets.
     Verdict(&'a str),
+}
+
+pub(super) fn gist(line: &str) -> Option<Gist> {
+    match recognize(line)? {
+        Line::Failure(_) => Some(Gist::Failure),
+        Line::Ran(_) | Line::Verdict(_) => Some(Gist::Summary),
+        Line::Rule => None,
+    }
 }
 
 fn recognize(line: &str) -> Option<Line<'_>> {

@@ -1,6 +1,6 @@
 //! Vitest.
 
-use super::Runner;
+use super::{Gist, Runner};
 use crate::Counts;
 use crate::tally::{Role, Tally};
 use crate::text::{banner, counts_in, without_note};
@@ -12,6 +12,14 @@ enum Line<'a> {
     Rule,
     Summary(Counts),
     NoTests,
+}
+
+pub(super) fn gist(line: &str) -> Option<Gist> {
+    match recognize(line)? {
+        Line::Failed(_) | Line::Unloadable(_) | Line::Unhandled => Some(Gist::Failure),
+        Line::Summary(_) | Line::NoTests => Some(Gist::Summary),
+        Line::Rule => None,
+    }
 }
 
 fn recognize(line: &str) -> Option<Line<'_>> {

@@ -17,7 +17,7 @@ use kernel::{
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use services::ToolMode;
+use services::{Capture, ToolMode};
 
 use self::calls::{Api, BeforeGates, Calls, Gathered};
 use crate::run::limits;
@@ -131,9 +131,11 @@ impl Tool for RunCode {
 
     async fn call(&self, cx: &ToolContext, args: Args) -> Result<Output> {
         let calls = Calls::new(cx, self.0.max_output_bytes);
+        let shows_content = SHOWING_CALLS.iter().any(|call| args.code.contains(call));
         let result = self.play(cx, &calls, args).await;
         let gathered = std::mem::take(&mut *calls.gathered.lock());
-        Ok(render(result, gathered))
+        let admitted = if shows_content { None } else { admit(cx, &gathered.logs).await };
+        Ok(render(result, gathered, admitted))
     }
 }
 
@@ -161,24 +163,37 @@ impl RunCode {
     }
 }
 
-fn render(result: Result<Option<Value>>, gathered: Gathered) -> Output {
+/// A script that makes one of these may be logging what it read, which is never filtered.
+const SHOWING_CALLS: [&str; 3] = ["tools.read(", "tools.grep(", "tools.glob("];
+
+/// What stands for the logged lines, if they are a long log.
+async fn admit(cx: &ToolContext, logs: &[String]) -> Option<String> {
+    let text = logs.join("\n");
+    let mut capture = Capture::new(cx.agent.kernel().service().ok()?, text.len()).sifting();
+    capture.write(text.as_bytes());
+    let [admitted] = services::admit(cx, None, false, [&mut capture]).await;
+    admitted
+}
+
+fn render(result: Result<Option<Value>>, gathered: Gathered, admitted: Option<String>) -> Output {
     let Gathered { logs, mut notes, images, ends_turn, unfinished, .. } = gathered;
     if unfinished > 0 {
         notes.push(format!("[tool calls that were cancelled when the script ended: {unfinished}]"));
     }
+    let shown = admitted.as_ref().map_or(&logs[..], std::slice::from_ref);
     let mut output = match result {
         Ok(result) => {
             let returned =
                 result.as_ref().map(|it| it.as_str().map_or_else(|| it.to_string(), Into::into));
             let text =
-                logs.iter().chain(&returned).map(String::as_str).collect::<Vec<_>>().join("\n");
+                shown.iter().chain(&returned).map(String::as_str).collect::<Vec<_>>().join("\n");
             Output::text(if text.is_empty() { "(no output)".into() } else { text })
                 .with_value(json!({"logs": logs, "result": result}))
         }
         Err(fault) => {
             let message = format!("code run failed ({}): {}", kind(&fault), fault.message);
             if !logs.is_empty() {
-                notes.insert(0, format!("Logs:\n{}", logs.join("\n")));
+                notes.insert(0, format!("Logs:\n{}", shown.join("\n")));
             }
             Fault { code: "CODE_RUN_FAILED".into(), message, ..fault }.into()
         }

@@ -16,9 +16,10 @@ use kernel::{
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use services::{Escalation, Running, Sandbox, ShellResult, Spill};
+use services::{Escalation, Running, Sandbox, ShellResult, Spill, Stream};
 
 use self::denial::Denials;
+use crate::unread::Unread;
 
 /// Linux refuses a longer argument.
 const MAX_COMMAND_BYTES: usize = 128 * 1024 - 1;
@@ -113,7 +114,8 @@ impl Tool for Bash {
         let timed_out =
             cx.cancel.run_until_cancelled(waited).await.is_some_and(|exit| exit.is_err());
         if timed_out && self.config.jobs && cx.agent.check_room_for_job().is_ok() {
-            let shown = render(&running.result(), []);
+            let result = running.result();
+            let shown = render(&result, running.admit(cx, &denials.command).await, []);
             let job = self.adopt(running, denials)?;
             unfinished::note(&cx.agent, &job);
             let moved = format!(
@@ -130,6 +132,7 @@ impl Tool for Bash {
         let mut result =
             ShellResult { timed_out, aborted: cx.cancel.is_cancelled(), ..running.result() };
 
+        let admitted = running.admit(cx, &denials.command).await;
         let mut notes = denials.notes(&mut result).await;
         if lingers
             && let Ok(job) = self.adopt(running, denials)
@@ -146,7 +149,7 @@ impl Tool for Bash {
             Exit::Code(code) => Some(format!("[exit code: {code}]")),
             Exit::Signal(signal) => Some(format!("[killed by signal: {signal}]")),
         });
-        Ok(Output::text(render(&result, notes)).with_value(result))
+        Ok(Output::text(render(&result, admitted, notes)).with_value(result))
     }
 }
 
@@ -172,7 +175,10 @@ impl Bash {
         };
         let shown = services::Window::bound(&cx.agent, self.config.max_output_bytes);
         match self.world.spawn(policy, program).await {
-            Ok(process) => Ok(Running::new(process, &self.spill, shown)),
+            Ok(process) => {
+                let running = Running::new(process, &self.spill, shown);
+                Ok(if services::admission(cx).is_some() { running.sifting() } else { running })
+            }
             Err(WorldError::Unavailable(fault)) => Err(fault),
             Err(error) => Err(Fault::new(
                 "SPAWN_FAILED",
@@ -182,16 +188,27 @@ impl Bash {
     }
 
     fn adopt(&self, running: Running, denials: Denials) -> Result<Job> {
-        let owner = Some(denials.cx.agent.clone());
+        let agent = denials.cx.agent.clone();
+        let owner = Some(agent.clone());
+        let unread = services::admission(&denials.cx).map(|_| Unread::new(self.spill.clone()));
+        let copy = unread.clone();
         let spec = JobSpec { kind: Self::NAME, label: denials.command.clone(), owner };
-        self.ctx.start_job(spec, async move |job| {
-            let (end, mut result) = running.serve(&job).await;
+        let job = self.ctx.start_job(spec, async move |job| {
+            let write = |bytes: &[u8]| {
+                job.write(bytes);
+                copy.iter().for_each(|unread| unread.write(bytes));
+            };
+            let (end, mut result) = running.serve(&job, &write).await;
             let markers = result.stdout.marker().into_iter().chain(result.stderr.marker());
             markers
                 .chain(denials.notes(&mut result).await)
-                .for_each(|note| job.write(format!("\n{note}").as_bytes()));
+                .for_each(|note| write(format!("\n{note}").as_bytes()));
             Ok(end)
-        })
+        })?;
+        if let Some(unread) = unread {
+            Unread::follow(&agent, &job, unread);
+        }
+        Ok(job)
     }
 }
 
@@ -210,8 +227,15 @@ fn as_job(text: String, job: &Job) -> Output {
     Output::text(text).with_value(json!({"kind": "background", "jobId": job.id()}))
 }
 
-fn render(result: &ShellResult, notes: impl IntoIterator<Item = String>) -> String {
-    let ShellResult { stdout, stderr, .. } = result;
+fn render(
+    result: &ShellResult,
+    admitted: [Option<String>; 2],
+    notes: impl IntoIterator<Item = String>,
+) -> String {
+    let [stdout, stderr] =
+        admitted.map(|text| text.map(|text| Stream { text, ..Stream::default() }));
+    let stdout = stdout.as_ref().unwrap_or(&result.stdout);
+    let stderr = stderr.as_ref().unwrap_or(&result.stderr);
     let mut text = stdout.text.clone();
     let mut add_line = |line: &str| {
         if !text.is_empty() && !text.ends_with('\n') {
