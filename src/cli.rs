@@ -74,6 +74,9 @@ pub(crate) enum Command {
     Quarantine(crate::freeze::QuarantineArgs),
     /// Show the gates, recent verdicts, time per interception point and the trend of scores
     Status(crate::status::StatusArgs),
+    /// List, show and sum up what the judge was asked, and what was shortened
+    #[command(disable_help_subcommand = true)]
+    Judgments(crate::judgments::JudgmentsArgs),
     /// Give Claude Code, Codex or dsh the gates, snapshots and checks; reads their event on stdin
     #[command(disable_help_subcommand = true)]
     Hook(Box<crate::hook::HookArgs>),
@@ -200,6 +203,9 @@ pub(crate) struct Settings {
     /// Whether commands may use the network [default: on]
     #[arg(long, value_parser = ["on", "off"], value_name = "SWITCH")]
     network: Option<String>,
+    /// Let a judge refine the rules: System One if TYPESAFE_API_KEY is set, else the run's model
+    #[arg(long)]
+    judge: bool,
     /// Make a plan and change nothing. The session stays so until --no-plan
     #[arg(long)]
     plan: bool,
@@ -234,6 +240,7 @@ impl Settings {
         set("--add-dir", "sandbox-policy", "addDirs", paths(&self.add_dir));
         set("--allow-read", "sandbox-policy", "allowRead", paths(&self.allow_read));
         set("--network", "sandbox-policy", "network", json!(self.network));
+        set("--judge", "judge", "enabled", json!(self.judge.then_some(true)));
         set("--plan", "plan-mode", "active", json!(self.plan.then_some(true)));
         set("--no-plan", "plan-mode", "active", json!(self.no_plan.then_some(false)));
         set("--check", "verify", "required", json!(self.check));

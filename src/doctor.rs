@@ -11,7 +11,7 @@ use kernel::model::{Connection, Delta, ErrorKind, ModelError, Request, Route};
 use kernel::world::{Exit, Mode, Policy, ProcessEvent, Program, WorldError};
 use kernel::{Agent, CancellationToken, Catalog, Fault, History, Model, OrFault, Result, World};
 use serde_json::json;
-use services::{Launch, Sandbox};
+use services::{Judge, Launch, Sandbox};
 
 use crate::app;
 use crate::cli::Settings;
@@ -42,6 +42,10 @@ pub(crate) async fn run(args: DoctorArgs, catalog: Catalog, console: &Arc<Consol
                 report.add("config", Ok(loaded));
                 let agent = Agent::unrecorded(front.kernel(), launch.workspace.clone());
                 check_model(&agent, &mut report).await;
+                if let Ok(judge) = agent.kernel().service::<dyn Judge>() {
+                    let fix = "Check the judge's base URL and model, the network and any proxy.";
+                    report.add("judge", judge.check(&agent).await.map_err(|it| or_hint(it, fix)));
+                }
                 report.add("sandbox", check_sandbox(&agent, &launch).await);
                 Ok(())
             });

@@ -10,6 +10,7 @@ mod doctor;
 mod explain;
 mod freeze;
 mod hook;
+mod judgments;
 mod orders;
 mod plugin;
 mod reload;
@@ -69,6 +70,7 @@ pub fn main(catalog: Catalog) -> ExitCode {
         Some(Command::Freeze(args)) => args.json,
         Some(Command::Quarantine(args)) => args.json,
         Some(Command::Status(args)) => args.json,
+        Some(Command::Judgments(args)) => args.json,
         Some(Command::Explain(args)) => args.json,
         Some(Command::Plugin(args)) => args.json(),
         Some(Command::Ralph(args)) => args.run.json,
@@ -101,6 +103,7 @@ fn run(cli: Cli, catalog: Catalog, console: &Arc<Console>) -> Result<u8> {
             Some(Command::Freeze(args)) => freeze::freeze(args, catalog, console).await,
             Some(Command::Quarantine(args)) => freeze::quarantine(args, catalog, console).await,
             Some(Command::Status(args)) => status::run(args, catalog, console).await,
+            Some(Command::Judgments(args)) => judgments::run(args, catalog, console).await,
             Some(Command::Hook(args)) => hook::run(*args, catalog, console).await,
             Some(Command::Explain(args)) => explain::run(args, catalog, console).await,
             Some(Command::Plugin(args)) => plugin::run(args, catalog, console).await,

@@ -64,7 +64,7 @@ pub fn command(folder: &Path) -> io::Result<Command> {
 }
 
 /// Whether git ignores the file and does not track it. Any doubt is a no.
-pub(crate) fn ignores(folder: &Path, file: &str) -> bool {
+pub fn ignores(folder: &Path, file: &str) -> bool {
     finish(without_fixed_programs(folder).args(["check-ignore", "--quiet", "--", file]))
         .is_ok_and(|output| output.status.success())
 }

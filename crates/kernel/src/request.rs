@@ -55,7 +55,16 @@ impl Agent {
         self.model(route).ok()?.cost(&route.model, usage)
     }
 
+    /// Whether `request` stands apart from this session's conversation. Its `cache_key` then says
+    /// what it is for.
+    pub fn is_aside(&self, request: &Request) -> bool {
+        *request.cache_key != *self.id()
+    }
+
     pub fn prompt_tokens(&self, request: &Request) -> u64 {
+        if self.is_aside(request) {
+            return request.prompt.estimated_tokens() + request.transcript.estimated_tokens();
+        }
         self.state(|state| state.prompt_tokens(&request.transcript))
     }
 

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
+use http::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
 use kernel::model::{ErrorKind, ModelError};
-use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
 use secrecy::ExposeSecret;
 use services::{Credentials, Variable};
 use url::Url;

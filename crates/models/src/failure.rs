@@ -1,7 +1,5 @@
 //! What a server's error means. Codes are too coarse and differ by vendor, so words count too.
 
-use std::time::{Duration, SystemTime};
-
 use kernel::model::{ErrorKind, ModelError};
 use serde_json::Value;
 
@@ -29,16 +27,6 @@ pub fn in_stream(event: &Value) -> ModelError {
     let mut error = classify(None, event);
     error.message.insert_str(0, "the stream ended in an error: ");
     error
-}
-
-/// The value of a `Retry-After` header: seconds, or a date.
-pub fn retry_after(value: &str, now: SystemTime) -> Option<Duration> {
-    match value.parse() {
-        Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
-        Err(_) => {
-            Some(httpdate::parse_http_date(value).ok()?.duration_since(now).unwrap_or_default())
-        }
-    }
 }
 
 fn classify(status: Option<u16>, body: &Value) -> ModelError {
@@ -127,15 +115,5 @@ mod tests {
         ] {
             assert_eq!(of_response(status, body.to_string().as_bytes()).kind, kind, "{body}");
         }
-    }
-
-    #[test]
-    fn retry_after_is_seconds_or_a_date() {
-        let now = httpdate::parse_http_date("Mon, 04 Jan 2027 10:00:00 GMT").unwrap();
-        let values =
-            ["30", "0.5", "Mon, 04 Jan 2027 10:02:00 GMT", "Sun, 03 Jan 2027 10:00:00 GMT"];
-        let waits = values.map(|value| retry_after(value, now).unwrap().as_secs_f64());
-        assert_eq!(waits, [30.0, 0.5, 120.0, 0.0]);
-        assert_eq!(["-1", "inf", "soon"].map(|value| retry_after(value, now)), [None; 3]);
     }
 }

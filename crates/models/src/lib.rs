@@ -6,7 +6,6 @@
 mod body;
 mod endpoint;
 mod failure;
-mod http;
 mod prices;
 mod provider;
 mod rows;

@@ -1,16 +1,15 @@
 //! A provider that is reached over HTTP, in whichever protocol its settings name.
 
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
+use http::header::{HeaderMap, HeaderName, HeaderValue};
+use http::{Http, Response, is_local};
 use kernel::model::{Connection, ErrorKind, ModelError, ModelInfo, Reply, Request, Sink, Usage};
 use kernel::{Context, Fault, Model, OrFault, Result, async_trait, need};
-use reqwest::header::{HeaderMap, HeaderValue};
 use services::{Credentials, KeyName, Launch};
 
 use crate::endpoint::Endpoint;
-use crate::http::is_local;
-use crate::http::{Http, Response};
 use crate::settings::{Api, DEEPSEEK, ProviderSettings, canonical};
 use crate::wire::Shape;
 use crate::{body, failure, stream};
@@ -44,7 +43,7 @@ pub fn register(ctx: &Context, name: &str, settings: ProviderSettings) -> Result
     let mut headers = HeaderMap::new();
     for (key, value) in &settings.headers {
         let attempt = || format!("the provider `{name}` cannot send the header {key:?}");
-        let key: reqwest::header::HeaderName = key.parse().or_fault("CONFIG", attempt)?;
+        let key: HeaderName = key.parse().or_fault("CONFIG", attempt)?;
         headers.insert(key, value.parse().or_fault("CONFIG", attempt)?);
     }
     if let Some(name) = &settings.api_key_env {
@@ -143,8 +142,7 @@ impl Provider {
         let body = response.start_of_body(stream::MAX_ERROR_BYTES).await;
         let mut error = failure::of_response(status, &body);
         error.message.insert_str(0, &format!("HTTP {status}: "));
-        error.retry_after = (response.header("retry-after"))
-            .and_then(|value| failure::retry_after(value, SystemTime::now()));
+        error.retry_after = response.retry_after();
         match status {
             300..400 => {
                 error.hint("Redirects are not followed. Set the base URL to the new address.")

@@ -2,10 +2,10 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use http::Response;
 use kernel::model::{Delta, ErrorKind, ModelError, Reply, Sink};
 
 use crate::failure;
-use crate::http::Response;
 use crate::sse::Splitter;
 use crate::stencil::Stencil;
 use crate::wire::{Reader, Seen};

@@ -29,6 +29,9 @@ run.undo:
 run.usage:
   en: "usage: %{input} tokens in (%{cached}% cached), %{output} out, %{cost}"
   zh: "用量：输入 %{input} 个 token（缓存命中 %{cached}%），输出 %{output} 个，%{cost}"
+run.aside:
+  en: "; of that, %{purpose}: %{tokens} tokens, %{cost}"
+  zh: "；其中 %{purpose}：%{tokens} 个 token，%{cost}"
 run.verdict:
   en: "verdict: %{conclusion}"
   zh: "结论：%{conclusion}"

@@ -109,12 +109,17 @@ pub(crate) fn explain(fault: &Fault) -> String {
 #[derive(Default)]
 pub(crate) struct Spending {
     pub(crate) usage: Usage,
+    /// The parts of `usage` that were spent beside the conversation, by purpose.
+    asides: BTreeMap<String, Usage>,
     cache_breaks: BTreeMap<String, usize>,
 }
 
 impl Spending {
     pub(crate) fn add(&mut self, request: RequestUsage) {
         self.usage += request.usage;
+        if let Some(purpose) = request.aside {
+            *self.asides.entry(purpose).or_default() += request.usage;
+        }
         if let Some(cause) = request.cache_break {
             *self.cache_breaks.entry(cause).or_default() += 1;
         }
@@ -123,7 +128,14 @@ impl Spending {
     pub(crate) fn lines(&self) -> impl Iterator<Item = String> {
         let Usage { cache_read_tokens, output_tokens, cost, .. } = self.usage;
         let prompt = self.usage.prompt_tokens();
-        let cost = cost.map_or_else(|| t!("run.no_price").into(), |cost| format!("${cost:.4}"));
+        let price = |cost: Option<f64>| {
+            cost.map_or_else(|| t!("run.no_price").into(), |cost| format!("${cost:.4}"))
+        };
+        let asides = self.asides.iter().map(|(purpose, usage)| {
+            let tokens = usage.prompt_tokens() + usage.output_tokens;
+            t!("run.aside", purpose = purpose, tokens = tokens, cost = price(usage.cost))
+        });
+        let cost = price(cost) + &asides.collect::<String>();
         let usage = (100 * cache_read_tokens).checked_div(prompt).map(|cached| {
             t!("run.usage", input = prompt, cached = cached, output = output_tokens, cost = cost)
                 .into()

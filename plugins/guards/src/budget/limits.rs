@@ -15,7 +15,7 @@ use kernel::{
 use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use services::RequestUsage;
+use services::{Allowance, RequestUsage};
 use tokio::sync::Notify;
 
 /// With less room than this, a reply would only be cut off.
@@ -64,6 +64,7 @@ impl Plugin for Budget {
         ctx.kernel().agents().iter().for_each(|agent| limits.opened(agent));
         ctx.on::<dyn Observer>(limits.clone());
         ctx.on::<dyn PreStep>(limits.clone());
+        ctx.provide::<dyn Allowance>(limits.clone())?;
         ctx.on::<dyn AroundStream>(limits);
         ctx.effect(async move { unloaded.cancel() });
         Ok(())
@@ -125,6 +126,10 @@ impl Drop for Reservation {
 
 fn spent(agent: &Agent) -> Arc<Mutex<Spent>> {
     agent.root().local()
+}
+
+fn out_of_money(limit: f64, so_far: f64) -> String {
+    format!("--max-cost {limit} cannot cover another request after ${so_far:.4}")
 }
 
 fn out_of_steps(limit: u64) -> String {
@@ -221,6 +226,16 @@ impl AroundStream for Limits {
     }
 }
 
+impl Allowance for Limits {
+    fn reserve(&self, agent: &Agent, dollars: f64) -> Result<Box<dyn Send>> {
+        let Spent { cost, reserved, .. } = *spent(agent).lock();
+        match self.cost.filter(|limit| cost + reserved + dollars > *limit) {
+            Some(limit) => Err(Fault::new("QUOTA", out_of_money(limit, cost))),
+            None => Ok(Box::new(Reservation::new(agent, dollars))),
+        }
+    }
+}
+
 impl Limits {
     /// Reserves the request's worst case, and gives a lower output limit if it needs one. `None`
     /// if that has to wait until other requests have shown what they cost.
@@ -230,11 +245,15 @@ impl Limits {
         request: &Request,
     ) -> Result<Option<(Option<u64>, Reservation)>, ModelError> {
         let Spent { cost: so_far, steps, pending, reserved, .. } = *spent(agent).lock();
+        // A request beside the conversation is no step, and the run can go on without it.
+        let is_aside = agent.is_aside(request);
         let stop = |reason: String| {
-            agent.root().stop(&reason);
+            if !is_aside {
+                agent.root().stop(&reason);
+            }
             Err(ModelError::new(ErrorKind::Quota, reason))
         };
-        if let Some(limit) = self.steps.filter(|limit| steps + pending >= *limit) {
+        if let Some(limit) = self.steps.filter(|limit| !is_aside && steps + pending >= *limit) {
             return if pending > 0 { Ok(None) } else { stop(out_of_steps(limit)) };
         }
         let Some(limit) = self.cost else { return Ok(Some((None, Reservation::new(agent, 0.0)))) };
@@ -256,8 +275,7 @@ impl Limits {
         if affordable >= MIN_OUTPUT_TOKENS {
             return Ok(Some((Some(affordable), reserve(affordable))));
         }
-        let mut reason =
-            format!("--max-cost {limit} cannot cover another request after ${so_far:.4}");
+        let mut reason = out_of_money(limit, so_far);
         if agent.cost(route, &Usage::default()).is_none() {
             reason += &format!(
                 "; {} has no `prices` in the config, so high ones were assumed",

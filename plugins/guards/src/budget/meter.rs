@@ -81,7 +81,7 @@ impl AroundStream for Config {
         let reply = next.run(agent, request, &counted).await?;
         bill.streamed_bytes.store(0, Ordering::Relaxed);
         match reply.usage {
-            Some(usage) if self.presume_cache && !usage.counts_cache => {
+            Some(usage) if self.presume_cache && !usage.counts_cache && !bill.is_aside() => {
                 bill.log_presuming_cache(usage)
             }
             Some(usage) => bill.log(usage, false),
@@ -108,12 +108,17 @@ impl Drop for Bill<'_> {
 }
 
 impl Bill<'_> {
+    /// Such a request neither uses nor changes what is cached of the conversation.
+    fn is_aside(&self) -> bool {
+        self.agent.is_aside(self.request)
+    }
+
     fn log_estimate(&self, output_tokens: u64) {
         let prompt = self.agent.prompt_tokens(self.request);
         let last =
             self.agent.local::<Mutex<Cache>>().lock().last.as_ref().map(|(_, usage, _)| *usage);
         let cached = last
-            .filter(|last| last.cache_read_tokens > 0)
+            .filter(|last| last.cache_read_tokens > 0 && !self.is_aside())
             .map_or(0, |last| last.prompt_tokens().min(prompt));
         let mut usage = Usage {
             input_tokens: prompt - cached,
@@ -145,13 +150,22 @@ impl Bill<'_> {
     }
 
     fn log(&self, usage: Usage, estimated: bool) {
-        self.emit(usage, estimated, if estimated { None } else { self.cache_break(usage) });
+        let tells_of_cache = !estimated && !self.is_aside();
+        self.emit(usage, estimated, if tells_of_cache { self.cache_break(usage) } else { None });
     }
 
     fn emit(&self, usage: Usage, estimated: bool, cache_break: Option<String>) {
         let Route { provider, model, .. } = self.request.route.clone();
+        let aside = self.is_aside().then(|| self.request.cache_key.to_string());
         // If the log has failed, the turn finds out at its own next write.
-        let _ = self.agent.emit(&RequestUsage { provider, model, usage, estimated, cache_break });
+        let _ = self.agent.emit(&RequestUsage {
+            provider,
+            model,
+            usage,
+            estimated,
+            cache_break,
+            aside,
+        });
     }
 
     fn cache_break(&self, usage: Usage) -> Option<String> {

@@ -42,6 +42,9 @@ impl AroundStream for AnswerCheck {
         next: NextStream<'_>,
     ) -> Result<Reply, ModelError> {
         let reply = next.run(agent, request, sink).await?;
+        if agent.is_aside(request) {
+            return Ok(reply);
+        }
         if reply.blocks.iter().any(|block| matches!(block, Block::Call(_))) {
             *agent.local::<SentBack>().0.lock() = 0;
             return Ok(reply);

@@ -4,6 +4,8 @@
 //! reason to do something again.
 
 mod file;
+mod read;
+mod text;
 
 use std::path::PathBuf;
 
@@ -13,6 +15,8 @@ use serde_json::Value;
 use services::{Launch, Opinion, Question};
 
 use self::file::Folder;
+pub(crate) use self::read::Reader;
+pub use self::text::{facts_text, list_text, stats_text};
 
 const CODE: &str = "LEDGER";
 const VERSION: u32 = 1;
@@ -51,7 +55,7 @@ pub(crate) enum Fact {
 }
 
 /// It has either opinions or a fault.
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Clone, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Answer {
     #[serde(skip_serializing_if = "Vec::is_empty")]

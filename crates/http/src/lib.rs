@@ -1,13 +1,15 @@
-//! One HTTP exchange, with a deadline for silence.
+//! One HTTP exchange, with a deadline for silence. It takes authorities and proxies from the
+//! environment, and never follows a redirect.
 
 use std::convert::Infallible;
 use std::error::Error;
 use std::net::IpAddr;
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
 use kernel::model::{ErrorKind, ModelError};
+pub use reqwest::header;
 use reqwest::header::{CONTENT_LENGTH, CONTENT_TYPE, HeaderMap};
 use reqwest::{Body, Client, redirect};
 use rustls::{ClientConfig, RootCertStore};
@@ -80,6 +82,13 @@ impl Response {
 
     pub fn header(&self, name: &str) -> Option<&str> {
         self.inner.headers().get(name)?.to_str().ok()
+    }
+
+    /// The wait that the server asks for.
+    pub fn retry_after(&self) -> Option<Duration> {
+        let milliseconds = self.header("retry-after-ms").and_then(|it| it.parse::<f64>().ok());
+        let exact = milliseconds.and_then(|it| Duration::try_from_secs_f64(it / 1e3).ok());
+        exact.or_else(|| retry_after(self.header("retry-after")?, SystemTime::now()))
     }
 
     pub async fn chunk(&mut self) -> Result<Option<Bytes>, ModelError> {
@@ -160,4 +169,29 @@ fn root_cause(error: reqwest::Error) -> String {
     let error = error.without_url();
     let chain = std::iter::successors(Some(&error as &dyn Error), |&error| error.source());
     chain.last().map(ToString::to_string).unwrap_or_default()
+}
+
+/// The value of a `Retry-After` header: seconds, or a date.
+fn retry_after(value: &str, now: SystemTime) -> Option<Duration> {
+    match value.parse() {
+        Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
+        Err(_) => {
+            Some(httpdate::parse_http_date(value).ok()?.duration_since(now).unwrap_or_default())
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn retry_after_is_seconds_or_a_date() {
+        let now = httpdate::parse_http_date("Mon, 04 Jan 2027 10:00:00 GMT").unwrap();
+        let values =
+            ["30", "0.5", "Mon, 04 Jan 2027 10:02:00 GMT", "Sun, 03 Jan 2027 10:00:00 GMT"];
+        let waits = values.map(|value| retry_after(value, now).unwrap().as_secs_f64());
+        assert_eq!(waits, [30.0, 0.5, 120.0, 0.0]);
+        assert_eq!(["-1", "inf", "soon"].map(|value| retry_after(value, now)), [None; 3]);
+    }
 }
