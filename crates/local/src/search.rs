@@ -179,8 +179,10 @@ impl<T: Ord> Least<T> {
     }
 
     fn found<U>(self, convert: impl FnMut(T) -> U) -> Found<U> {
-        let items = self.kept.into_sorted_vec().into_iter().map(convert).collect();
-        Found { items, total: self.total }
+        // A heap's own sort makes twice the comparisons.
+        let mut kept = self.kept.into_vec();
+        kept.sort_unstable();
+        Found { items: kept.into_iter().map(convert).collect(), total: self.total }
     }
 }
 

@@ -21,6 +21,13 @@ pub struct Skill {
     pub triggers: serde_json::Value,
 }
 
+impl Skill {
+    /// All that is searched or judged of it.
+    pub fn summary(&self) -> String {
+        format!("{}: {}", self.name, self.description)
+    }
+}
+
 #[async_trait]
 pub trait Skills: Send + Sync {
     /// Every skill, as of the start of this turn. Of two with one name, the earlier row's wins.
@@ -46,6 +53,11 @@ pub trait SkillSource: Send + Sync {
 #[async_trait]
 pub trait SkillScreen: Send + Sync {
     async fn admit(&self, agent: &Agent, skill: &Skill, body: &str) -> Result<()>;
+
+    /// Whether its name and description may be shown, in the catalog or by a search.
+    fn may_list(&self, _agent: &Agent, _skill: &Skill) -> bool {
+        true
+    }
 }
 
 /// Orders or narrows the catalog that the model is shown. What it leaves out can still be loaded.

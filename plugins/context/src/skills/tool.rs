@@ -1,9 +1,9 @@
-//! Skills as the model meets them: a catalog, the `skill` tool, and `/name` in the user's words.
+//! Skills as the model meets them: a catalog, two tools, and `/name` in the user's words.
 
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use kernel::message::{Part, Source, UserMessage};
+use kernel::message::{Message, Part, Source, UserMessage};
 use kernel::points::{PreStep, SessionStart, Start, StepDecision};
 use kernel::{
     Agent, Context, Effect, Fault, Output, Plugin, Result, Terms, Tool, ToolContext, async_trait,
@@ -12,7 +12,7 @@ use kernel::{
 use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use services::{Skill, SkillSelector, Skills, Spill, Window};
+use services::{Skill, SkillScreen, SkillSelector, Skills, Spill, Window};
 
 use super::catalog;
 use crate::clip;
@@ -46,6 +46,7 @@ impl Plugin for SkillTools {
     async fn apply(&self, ctx: &Context, config: Config) -> Result<()> {
         let skills = ctx.service::<dyn Skills>()?;
         let herald = Arc::new(Herald { skills: skills.clone(), config });
+        ctx.tool(CatalogTool(herald.clone()))?;
         ctx.on::<dyn SessionStart>(herald.clone());
         ctx.on_terms::<dyn PreStep>(Terms::ADVISORY, herald);
         ctx.on::<dyn PreStep>(Arc::new(Invoker { skills: skills.clone(), spill: ctx.service()? }));
@@ -57,9 +58,10 @@ impl Plugin for SkillTools {
 #[derive(Default)]
 struct Offer {
     has_skills: bool,
-    /// With the list and the budget that it was made for.
-    catalog: Option<(Arc<[Skill]>, usize, Arc<str>)>,
 }
+
+/// The list and the budget that a history's catalog is up to date with.
+type Heralded = Mutex<Option<(Arc<[Skill]>, usize)>>;
 
 struct Herald {
     skills: Arc<dyn Skills>,
@@ -73,6 +75,26 @@ impl Herald {
         agent.local::<Mutex<Offer>>().lock().has_skills = has_skills;
         Ok((skills, has_skills))
     }
+
+    fn budget(&self, agent: &Agent) -> usize {
+        Window::bound(agent, self.config.max_catalog_bytes.saturating_mul(2)) / 2
+    }
+}
+
+/// The skills that the model may be told of.
+fn listable<'a>(agent: &Agent, skills: &'a [Skill]) -> Vec<&'a Skill> {
+    let screens = agent.kernel().all::<dyn SkillScreen>();
+    let passes = |skill: &Skill| screens.iter().all(|screen| screen.may_list(agent, skill));
+    skills.iter().filter(|skill| skill.for_model && passes(skill)).collect()
+}
+
+fn catalogs_in(history: &[Arc<Message>]) -> Vec<String> {
+    let source = Source::Plugin(CATALOG.into());
+    let catalogs = history.iter().filter_map(|message| match &**message {
+        Message::User(news) if news.source == source => Some(news.text()),
+        _ => None,
+    });
+    catalogs.collect()
 }
 
 /// The tool list is frozen before the first step.
@@ -89,32 +111,30 @@ impl PreStep for Herald {
         let (skills, has_skills) = self.list(agent).await?;
         if !has_skills {
             return Ok(match agent.state(|state| state.history.latest_news(CATALOG).is_some()) {
-                true => agent.keep_informed(CATALOG, "There are no skills any more."),
+                true => agent.keep_informed(CATALOG, catalog::NONE_LEFT),
                 false => StepDecision::Enter,
             });
         }
-        let bytes = Window::bound(agent, self.config.max_catalog_bytes.saturating_mul(2)) / 2;
-        let offer = agent.local::<Mutex<Offer>>();
-        if let Some((listed, budget, text)) = offer.lock().catalog.clone()
-            && Arc::ptr_eq(&listed, &skills)
-            && budget == bytes
+        let bytes = self.budget(agent);
+        let heralded = agent.state(|state| state.history.transcript().memo::<Heralded>());
+        if let Some((listed, budget)) = &*heralded.lock()
+            && Arc::ptr_eq(listed, &skills)
+            && *budget == bytes
             && !incoming.iter().any(UserMessage::is_human)
         {
-            return Ok(agent.keep_informed(CATALOG, &text));
+            return Ok(StepDecision::Enter);
         }
-        let mut shown: Vec<_> = skills.iter().filter(|skill| skill.for_model).collect();
-        let total = shown.len();
+        let all = listable(agent, &skills);
+        let mut shown = all.clone();
         for selector in agent.kernel().all::<dyn SkillSelector>().iter() {
             if let Err(fault) = selector.select(agent, incoming, &mut shown).await {
                 agent.kernel().notice(&format!("{} chose no skills: {fault}.", selector.owner));
             }
         }
-        let text = catalog::render(&shown, total, bytes);
-        // Masked once here, or else at every step.
-        let text = Arc::from(agent.kernel().redact(&text).unwrap_or(text));
-        let decision = agent.keep_informed(CATALOG, &text);
-        offer.lock().catalog = Some((skills, bytes, text));
-        Ok(decision)
+        let said = agent.state(|state| catalogs_in(state.history.transcript()));
+        let news = catalog::news(&said, &shown, &all, bytes);
+        *heralded.lock() = Some((skills, bytes));
+        Ok(news.map_or(StepDecision::Enter, |text| agent.keep_informed(CATALOG, &text)))
     }
 }
 
@@ -183,7 +203,7 @@ impl Tool for SkillTool {
     }
 
     fn is_available(&self, agent: &Agent) -> bool {
-        agent.local::<Mutex<Offer>>().lock().has_skills
+        has_skills(agent)
     }
 
     async fn call(&self, cx: &ToolContext, args: SkillArgs) -> Result<Output> {
@@ -194,19 +214,57 @@ impl Tool for SkillTool {
                 content(&*self.0, &cx.agent, skill).await.map(Output::text)
             }
             Some(_) => Err(Fault::new("SKILL", format!("only the user can call for {name:?}"))),
-            None => Err(unknown(&skills, name)),
+            None => Err(unknown(&listable(&cx.agent, &skills), name)),
         }
     }
 }
 
-fn unknown(skills: &[Skill], name: &str) -> Fault {
-    let open = || skills.iter().filter(|skill| skill.for_model);
+struct CatalogTool(Arc<Herald>);
+
+#[derive(Deserialize, JsonSchema)]
+struct CatalogArgs {
+    /// Only skills with some of these words, best first.
+    query: Option<String>,
+    /// How many to skip.
+    offset: Option<usize>,
+}
+
+impl Tool for CatalogTool {
+    const NAME: &str = "skill_catalog";
+    const DESCRIPTION: &str = "List or search all skills, those not shown so far included.";
+    type Args = CatalogArgs;
+
+    fn effect(&self, _: &CatalogArgs) -> Effect {
+        Effect::Read
+    }
+
+    fn is_available(&self, agent: &Agent) -> bool {
+        has_skills(agent)
+    }
+
+    async fn call(&self, cx: &ToolContext, args: CatalogArgs) -> Result<Output> {
+        let Self(herald) = self;
+        let skills = herald.skills.list(&cx.agent).await?;
+        let mut listed = listable(&cx.agent, &skills);
+        if let Some(query) = args.query.filter(|query| !query.trim().is_empty()) {
+            listed = catalog::matching(&listed, &query);
+        }
+        let offset = args.offset.unwrap_or_default();
+        Ok(Output::text(catalog::page(&listed, offset, herald.budget(&cx.agent))))
+    }
+}
+
+fn has_skills(agent: &Agent) -> bool {
+    agent.local::<Mutex<Offer>>().lock().has_skills
+}
+
+fn unknown(skills: &[&Skill], name: &str) -> Fault {
     let fault = Fault::new("UNKNOWN_SKILL", format!("no skill is called {name:?}"));
-    let matches = catalog::search(open(), name);
+    let matches = catalog::search(skills, name);
     if !matches.is_empty() {
         return fault.hint(format!("These match:\n{}", matches.trim_end()));
     }
-    match closest(name, open().map(|skill| skill.name.as_str())) {
+    match closest(name, skills.iter().map(|skill| skill.name.as_str())) {
         Some(meant) => fault.hint(format!("Did you mean `{meant}`?")),
         None => fault,
     }

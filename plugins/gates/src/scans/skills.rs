@@ -4,9 +4,8 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use kernel::message::UserMessage;
 use kernel::{Agent, Context, Fault, Result, async_trait};
-use services::{Skill, SkillScreen, SkillSelector};
+use services::{Skill, SkillScreen};
 
 use super::patterns::{self, Rule};
 use super::{Scan, Scanner};
@@ -22,8 +21,7 @@ impl Scan for SkillScan {
     const NAME: &str = "skill-scan";
 
     fn listen(&self, ctx: &Context, scanner: Arc<Scanner>) {
-        ctx.register::<dyn SkillScreen>(scanner.clone());
-        ctx.register::<dyn SkillSelector>(scanner);
+        ctx.register::<dyn SkillScreen>(scanner);
     }
 }
 
@@ -43,25 +41,11 @@ impl SkillScreen for Scanner {
         Err(Fault::new("SKILL_REFUSED", message)
             .hint("Go on without it. Only the user can clear it."))
     }
-}
 
-/// Descriptions reach the model unasked, so they get the one rule that costs next to nothing.
-#[async_trait]
-impl SkillSelector for Scanner {
-    async fn select(
-        &self,
-        agent: &Agent,
-        _: &[UserMessage],
-        shown: &mut Vec<&Skill>,
-    ) -> Result<()> {
-        let mut refused = Vec::new();
-        for skill in shown.iter().filter(|skill| patterns::has_hidden_text(&skill.description)) {
-            if self.flag(agent, skill, skill.path.as_deref(), Rule::HiddenText)? {
-                refused.push(skill.name.clone());
-            }
-        }
-        shown.retain(|skill| !refused.contains(&skill.name));
-        Ok(())
+    /// Descriptions reach the model unasked, so they get the one rule that costs next to nothing.
+    fn may_list(&self, agent: &Agent, skill: &Skill) -> bool {
+        !patterns::has_hidden_text(&skill.description)
+            || matches!(self.flag(agent, skill, skill.path.as_deref(), Rule::HiddenText), Ok(false))
     }
 }
 

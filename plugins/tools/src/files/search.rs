@@ -10,13 +10,15 @@ use kernel::world::{Access, Found, Match, Outcome, Search, WorldError};
 use kernel::{Context, Effect, Fault, Output, Plugin, Result, Tool, ToolContext, World, need};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use services::{Sandbox, Spill};
+use services::{FileRanker, Sandbox, Spill};
 
 use super::access::{Files, cannot};
 use super::nonzero;
 
 /// The most results that are kept for the spill file. The rest are only counted.
 const MAX_KEPT: usize = 10_000;
+/// The most paths that are kept when they are to be ranked. It bounds memory.
+const MAX_RANKED: usize = 250_000;
 const MAX_INLINE_BYTES: usize = 40_000;
 
 pub struct SearchTools;
@@ -147,16 +149,35 @@ impl Tool for Glob {
             )
             .hint("Give the folder as `path`, and a pattern relative to it."));
         }
-        let search = new_search(cx, root, args.pattern);
+        // A script gets every path, in an order that does not depend on the conversation.
+        let ranker = cx.agent.kernel().service::<dyn FileRanker>().ok();
+        let ranker = ranker.filter(|_| cx.call.parent.is_none());
+        let limit = if ranker.is_some() { MAX_RANKED } else { MAX_KEPT };
+        let search = Search { limit, ..new_search(cx, root, args.pattern) };
         let mut found = searcher.run(cx, &search, world.glob(&policy, search.clone())).await?;
         found.items.iter_mut().for_each(|path| make_relative(cx, path));
+        let mut is_ranked = false;
+        if let Some(ranker) = ranker {
+            let ranking = ranker.rank(&cx.agent, &search.pattern, &mut found.items);
+            is_ranked = cx.cancel.run_until_cancelled(ranking).await.unwrap_or_default();
+        }
 
-        let text = match found.total {
+        let mut text = match found.total {
             0 => "No files found".to_owned(),
             _ => searcher.list(&found, searcher.settings.glob_max_results, |text, path, _| {
-                let _ = writeln!(text, "{}", path.display());
+                text.extend([&path.to_string_lossy(), "\n"]);
             }),
         };
+        if is_ranked {
+            let which = match found.items.len() {
+                kept if kept < found.total => format!("The newest {kept} are ranked"),
+                _ => "Ranked".to_owned(),
+            };
+            text.insert_str(
+                0,
+                &format!("({which} by relevance to the task, then newest first.)\n"),
+            );
+        }
         Ok(Output::text(text).with_value(Paths { root: search.root, paths: found.items }))
     }
 }
