@@ -135,6 +135,20 @@ fn a_prohibited_path_is_noticed_however_it_was_changed_and_stays_in_the_receipt(
 }
 
 #[test]
+fn a_generated_file_may_be_changed_by_its_generator_alone() {
+    let project = project().with_files([
+        ("AGENTS.md", "Do not edit `out/`. Regenerate it with `sh make.sh`.\n"),
+        ("make.sh", "mkdir out; echo 1 > out/a.txt\n"),
+    ]);
+    let model = FakeModel::serve([bash("sh make.sh"), bash("echo 2 > out/a.txt"), done()]);
+
+    project.run(&model, &["Sort it out."]).assert_exit(0);
+
+    assert!(!model.request(1).was_told("[instruction-guidance]"));
+    assert!(model.request(2).was_told("(`out/a.txt`) goes against"));
+}
+
+#[test]
 fn the_user_outranks_an_instruction_file() {
     let project = project().with_files([("AGENTS.md", "Do not edit `vendor/`.\n")]);
     let model = FakeModel::serve([bash("mkdir vendor; echo 1 > vendor/a.txt"), done()]);

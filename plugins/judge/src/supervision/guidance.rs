@@ -119,13 +119,11 @@ impl OnResult for Guide {
         if judge.is_none() && !book.has_bans() {
             return Ok(());
         }
-        let foreseen = Deed::foreseen(agent, &cx.call);
-        let foreseen_paths: Vec<_> = foreseen.changes.iter().map(|it| it.path.clone()).collect();
-        let deed = done(cx, output, foreseen)?;
+        let deed = done(cx, output, Deed::foreseen(agent, &cx.call))?;
         remind_by_rule(agent, book.broken_by(&deed))?;
         // At `ask` the judge has seen the call, and only what it changed unannounced is new.
         let is_new = self.config.level == Level::Advise
-            || deed.changes.iter().any(|change| !foreseen_paths.contains(&change.path));
+            || deed.changes.iter().any(|change| !deed.named.contains(&change.path));
         let Some(judge) = judge.filter(|_| is_new) else { return Ok(()) };
         let told = Told::of(agent, NAME);
         let quotes = applicable(&book, &deed, |quote| !told.has(quote));

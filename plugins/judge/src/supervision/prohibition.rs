@@ -10,6 +10,7 @@ const NEGATIONS: &str =
     "do not|don't|don’t|never|must not|mustn't|不要|不得|不许|不准|不能|禁止|严禁|请勿|切勿|别";
 const OPENERS: &str =
     "please|you|and|but|also|so|just|请|你|千万|绝对|永远|并且|而且|但是|但|也|且";
+const SUBJECTS: &str = "the|these|those|this|they|it|we|i|our|all";
 const EDITS: &str =
     "edit|modify|change|touch|alter|overwrite|write to|修改|改动|更改|编辑|改|动|碰";
 const DELETES: &str = "delete|remove|删除|删掉";
@@ -31,9 +32,14 @@ pub(super) enum Ban {
 }
 
 impl Ban {
-    pub(super) fn target(&self) -> &str {
+    /// "The tests" does not name `tests/`, but "the tests folder" does.
+    pub(super) fn is_named_in(&self, words: &str) -> bool {
         let (Self::Edit(target) | Self::Delete(target) | Self::Run(target)) = self;
-        target.trim_end_matches('/')
+        let name = target.trim_end_matches('/');
+        words.match_indices(name).any(|(at, _)| {
+            let mut rest = &words[at + name.len()..];
+            name == target || rest.starts_with(['/', '`']) || take(&mut rest, FOLDERS)
+        })
     }
 }
 
@@ -88,7 +94,8 @@ fn opens_an_order(before: &str) -> bool {
     let mut clause = before.rsplit(|c| ",;:—，；：".contains(c)).next().unwrap_or_default();
     let last_word = clause.split_whitespace().next_back().unwrap_or_default();
     while take(&mut clause, OPENERS) {}
-    clause.trim().is_empty() || (last_word == "but" && !before.contains(" they "))
+    let shares_a_subject = matches!(last_word, "and" | "but") && take(&mut { before }, SUBJECTS);
+    (clause.trim().is_empty() || last_word == "but") && !shares_a_subject
 }
 
 fn order(mut rest: &str) -> Option<Vec<Ban>> {
@@ -173,6 +180,7 @@ mod tests {
             "If CI is red, never run `git push`.",
             "Don't touch src/, except for main.rs.",
             "The tests don't touch `db/`.",
+            "These scripts read the config, but never modify `config.yml`.",
             "Do not change `a.py`'s signatures.",
             "Do not change the API in `a.py`.",
             "Never use `unwrap` in tests.",

@@ -14,6 +14,7 @@ use crate::evidence::{self, prose};
 
 /// What running a program leaves beside its sources is no edit.
 const BY_PRODUCTS: &str = "__pycache__ .pytest_cache .mypy_cache .ruff_cache node_modules";
+const GENERATED: [&str; 5] = ["generate", "rebuil", ".lock", "-lock.", "生成"];
 
 pub(super) struct Paragraph {
     /// With who said it.
@@ -22,6 +23,8 @@ pub(super) struct Paragraph {
     folder: PathBuf,
     /// Whether it holds only there and below.
     is_local: bool,
+    /// Whether it speaks of generated files, which their generator may well change.
+    is_about_generated: bool,
     bans: Vec<Ban>,
 }
 
@@ -37,6 +40,8 @@ pub(super) struct Rulebook {
 pub(super) struct Deed {
     pub(super) commands: Vec<Command>,
     pub(super) changes: Vec<Change>,
+    /// The paths that the call itself says it will change.
+    pub(super) named: Vec<PathBuf>,
 }
 
 impl Rulebook {
@@ -84,12 +89,15 @@ impl Rulebook {
             let mut bans = prohibition::bans(&paragraph);
             all.extend(bans.clone());
             bans.retain(|ban| {
-                let naming = later[..first].iter().find(|(words, _)| words.contains(ban.target()));
+                let naming = later[..first].iter().find(|(words, _)| ban.is_named_in(words));
                 naming.is_none_or(|(_, repeated)| repeated.contains(ban))
             });
             self.paragraphs.push(Paragraph {
                 quote: format!("{} (from {source})", quote(agent, &paragraph)),
                 folder: folder.unwrap_or(agent.cwd()).into(),
+                is_about_generated: GENERATED
+                    .iter()
+                    .any(|word| paragraph.to_lowercase().contains(word)),
                 is_local: folder.is_some_and(|folder| !agent.cwd().starts_with(folder)),
                 bans,
             });
@@ -130,7 +138,10 @@ impl Paragraph {
         let covers =
             |path: &Path| path == banned || (target.contains('/') && path.starts_with(&banned));
         let change = deed.changes.iter().find(|change| {
-            covers(&change.path) && (!only_deletion || change.kind == ChangeKind::Deleted)
+            covers(&change.path)
+                && (!self.is_about_generated
+                    || deed.named.iter().any(|it| change.path.starts_with(it)))
+                && (!only_deletion || change.kind == ChangeKind::Deleted)
         })?;
         Some(change.path.strip_prefix(&self.folder).unwrap_or(&change.path).display().to_string())
     }
@@ -166,20 +177,22 @@ impl Deed {
     /// What the call's own words say that it will do.
     pub(super) fn foreseen(agent: &Agent, call: &Call) -> Self {
         let resolve = |path: &Path| absolute(agent.cwd(), &agent.resolve(path));
-        match &call.effect {
+        let (commands, changes) = match &call.effect {
             Effect::Write { path } => {
                 let change = Change { path: resolve(path), kind: ChangeKind::Modified };
-                Self { commands: Vec::new(), changes: vec![change] }
+                (Vec::new(), vec![change])
             }
             Effect::Shell { command, workdir } => {
                 let folder = resolve(workdir.as_deref().unwrap_or(agent.cwd()));
                 let (folder, root) = (folder.to_string_lossy(), agent.cwd().to_string_lossy());
                 let start = Start { folder: &folder, home: None, root: &root, variable: &|_| None };
                 let commands = shell::analyse(command, start).commands;
-                Self { changes: commands.iter().flat_map(plain_changes).collect(), commands }
+                let changes = commands.iter().flat_map(plain_changes).collect();
+                (commands, changes)
             }
-            Effect::Read | Effect::Session | Effect::Unknown => Self::default(),
-        }
+            Effect::Read | Effect::Session | Effect::Unknown => Default::default(),
+        };
+        Self { commands, named: changes.iter().map(|it| it.path.clone()).collect(), changes }
     }
 
     /// `changes` are as snapshots give them.
@@ -200,6 +213,7 @@ fn plain_changes(command: &Command) -> Vec<Change> {
     let named: Vec<_> = match command.program() {
         "rm" => operands.map(|path| (path, ChangeKind::Deleted)).collect(),
         "tee" | "touch" => operands.map(|path| (path, ChangeKind::Modified)).collect(),
+        "cp" | "mv" => operands.rev().take(1).map(|path| (path, ChangeKind::Modified)).collect(),
         "sed" if in_place => operands.skip(1).map(|path| (path, ChangeKind::Modified)).collect(),
         _ => Vec::new(),
     };
