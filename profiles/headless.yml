@@ -72,6 +72,9 @@
     - id: mcp-scan
     - id: drift-reminder
     - id: instruction-guidance
+    - id: approval-assistance
+    - id: interjection-routing
+    - id: shared-findings
     - id: log-admission
     - id: verify
     # After `verify`, whose receipt it reads.

@@ -31,6 +31,8 @@
       config: { jobs: false, timeoutMs: 600000 }
     - id: drift-reminder
     - id: instruction-guidance
+    - id: approval-assistance
+    - id: interjection-routing
     - id: log-admission
     - id: verify
     # After `verify`, whose receipt it reads.

@@ -47,27 +47,30 @@ fn last_request(model: &FakeModel, cue: &str) -> Request {
 
 /// A signal between two agents' scripts.
 #[derive(Clone)]
-struct Flag(PathBuf);
+pub(crate) struct Flag(PathBuf);
 
 impl Flag {
-    fn new(project: &Project, name: &str) -> Self {
+    pub(crate) fn new(project: &Project, name: &str) -> Self {
         Self(project.path("../tmp").join(name))
     }
 
-    fn raise(&self, reply: Reply) -> Reply {
+    pub(crate) fn raise(&self, reply: Reply) -> Reply {
         let path = self.0.clone();
         Reply::with(move |_| std::fs::write(path, "").map(|()| reply).unwrap())
     }
 
-    fn wait(&self) {
+    pub(crate) fn wait(&self) {
         wait_until("the flag is raised", || self.0.exists());
     }
 
-    fn then(&self, reply: Reply) -> Reply {
+    pub(crate) fn then(&self, reply: Reply) -> Reply {
         self.then_with(|_| reply)
     }
 
-    fn then_with(&self, reply: impl FnOnce(&Request) -> Reply + Send + 'static) -> Reply {
+    pub(crate) fn then_with(
+        &self,
+        reply: impl FnOnce(&Request) -> Reply + Send + 'static,
+    ) -> Reply {
         let flag = self.clone();
         Reply::with(move |request| {
             flag.wait();

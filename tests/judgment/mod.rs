@@ -1,6 +1,8 @@
 //! The judgment layer: the judge, its ledger, and each feature with and without it.
 
 mod admission;
+mod approval;
+mod findings;
 mod ranking;
 mod records;
 mod sdk;

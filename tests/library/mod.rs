@@ -2,6 +2,7 @@
 
 mod context;
 mod host;
+mod interjections;
 mod pipeline;
 mod status;
 mod turns;

@@ -77,7 +77,9 @@ impl ToolContext {
     }
 
     async fn first_answer(&self, approval: &Approval) -> ApprovalOutcome {
-        for approver in self.agent.kernel().all::<dyn Approver>().iter() {
+        let mut approvers = self.agent.kernel().all::<dyn Approver>().to_vec();
+        approvers.sort_by_key(|approver| approver.precedence());
+        for approver in approvers {
             match approver.consult(approver.answer(&self.agent, approval)).await {
                 Ok(Some(Some(outcome))) => return outcome,
                 Ok(Some(None) | None) => {}

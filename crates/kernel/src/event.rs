@@ -64,6 +64,8 @@ events! {
     "request/header" => Prompt(Arc<Prompt>),
     "inbox/queued" => Queued(Queued),
     "inbox/dropped" => Dropped(Dropped),
+    /// A queued message waits for a turn of its own after all.
+    "inbox/deferred" => Deferred(Deferred),
     "turn/start" => TurnStart(TurnStart),
     "turn/end" => TurnEnd(TurnEnd),
     "step/start" => StepStart(Position),
@@ -91,6 +93,11 @@ pub struct OtherEvent {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Dropped {
     pub ids: Vec<u64>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Deferred {
+    pub id: u64,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

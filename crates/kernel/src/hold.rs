@@ -41,7 +41,7 @@ impl Agent {
         }
     }
 
-    async fn await_that(&self, holds: impl Fn() -> bool) {
+    pub(crate) async fn await_that(&self, holds: impl Fn() -> bool) {
         // The sender lives as long as `self`, so the wait cannot fail.
         let _ = self.activity().subscribe().wait_for(|_| holds()).await;
     }

@@ -1,8 +1,9 @@
 //! Messages on their way to the model. They are logged when queued, so a crash loses none.
 
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-use crate::event::Dropped;
+use crate::event::{Deferred, Dropped};
 use crate::message::UserMessage;
 use crate::{Agent, Event, Result};
 
@@ -24,6 +25,10 @@ pub struct Queued {
     pub message: UserMessage,
 }
 
+/// The id of the last message that was urged.
+#[derive(Default)]
+struct Urgent(Mutex<Option<u64>>);
+
 impl Agent {
     pub fn followup(&self, message: UserMessage) -> Result<u64> {
         self.send(Delivery::Followup, message)
@@ -44,6 +49,26 @@ impl Agent {
             self.wake();
         }
         Ok(id)
+    }
+
+    /// Makes a queued message a follow-up. It keeps its place, and is never out of the inbox.
+    pub fn defer(&self, id: u64) -> Result<()> {
+        self.log(Event::Deferred(Deferred { id }))
+    }
+
+    /// Cuts the model's reply short while this steering message waits. Calls and children go on.
+    pub fn urge(&self, id: u64) {
+        *self.local::<Urgent>().0.lock() = Some(id);
+        self.activity().send_modify(|_| {});
+    }
+
+    pub(crate) async fn urged(&self) {
+        let urgent = self.local::<Urgent>();
+        let is_waiting = |id| {
+            let is_it = |queued: &Queued| queued.id == id && queued.delivery == Delivery::Steer;
+            self.state(|state| state.inbox.iter().any(is_it))
+        };
+        self.await_that(|| urgent.0.lock().is_some_and(is_waiting)).await;
     }
 
     /// Takes back the queued messages that `unwanted` picks.

@@ -132,6 +132,18 @@ pub trait Guard: Send + Sync {
 pub trait Approver: Send + Sync {
     /// `None` passes the question to the next approver.
     async fn answer(&self, agent: &Agent, approval: &Approval) -> Result<Option<ApprovalOutcome>>;
+
+    fn precedence(&self) -> Precedence {
+        Precedence::Rule
+    }
+}
+
+/// The order in which approvers are asked, whatever their rows: no opinion gets ahead of a rule.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Precedence {
+    Rule,
+    Opinion,
+    Person,
 }
 
 /// Wraps the body of a call that was allowed.

@@ -69,6 +69,7 @@ impl Redactor {
                     other.data = data;
                 }
             }
+            Event::Deferred(_) => {}
             Event::Dropped(_) | Event::TurnStart(_) | Event::StepStart(_) | Event::StepEnd(_) => {}
         }
         event

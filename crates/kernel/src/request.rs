@@ -110,7 +110,7 @@ impl Agent {
         }
     }
 
-    /// If it is cancelled, the text so far is the reply.
+    /// If it is cancelled or cut short, the text so far is the reply.
     async fn attempt(
         &self,
         request: &Request,
@@ -124,7 +124,12 @@ impl Agent {
             }
             observers.iter().for_each(|observer| observer.delta(self, delta));
         };
-        cancel.run_until_cancelled(self.complete(request, &sink)).await.unwrap_or_else(|| {
+        let outcome = tokio::select! {
+            biased;
+            () = self.urged() => None,
+            outcome = cancel.run_until_cancelled(self.complete(request, &sink)) => outcome,
+        };
+        outcome.unwrap_or_else(|| {
             let blocks = vec![Block::text(streamed.lock().as_str())];
             Ok(Reply { blocks, finish: Finish::Interrupted, usage: None })
         })

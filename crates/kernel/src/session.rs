@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use crate::event::{Position, StateSet};
 use crate::message::Message;
-use crate::{Event, History, Prompt, Queued, Transcript};
+use crate::{Delivery, Event, History, Prompt, Queued, Transcript};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
@@ -55,6 +55,11 @@ impl SessionState {
             Event::Queued(queued) => self.inbox.push(queued),
             Event::Dropped(dropped) => {
                 self.inbox.retain(|queued| !dropped.ids.contains(&queued.id))
+            }
+            Event::Deferred(deferred) => {
+                if let Some(queued) = self.inbox.iter_mut().find(|it| it.id == deferred.id) {
+                    queued.delivery = Delivery::Followup;
+                }
             }
             Event::TurnStart(start) => {
                 self.position = Position { turn: start.turn, step: 0 };

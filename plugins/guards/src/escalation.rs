@@ -7,7 +7,7 @@ use kernel::tool::invalid_arguments;
 use kernel::world::{Access, Mode, Policy};
 use kernel::{Effect, Fault, Result, ToolContext, World};
 use parking_lot::Mutex;
-use services::Escalation;
+use services::{Escalation, WritePlea};
 
 const MAX_REMEMBERED: usize = 32;
 
@@ -135,7 +135,17 @@ pub(crate) async fn grant(
         "The user can grant it with `{}`. If the sandbox has not refused it, repeat it without `sandbox_permissions`.",
         list(Grant::flag, " ")
     );
-    cx.ask(concern.hint(hint)).await?;
+    let written = |grant: &Grant| match grant {
+        Grant::Write(path) => Some(path.clone()),
+        Grant::Read(_) | Grant::Mode(_) => None,
+    };
+    match grants.iter().map(written).collect() {
+        Some(paths) => {
+            let plea = WritePlea { call: cx.call.clone(), paths, justification: reason.into() };
+            plea.ask(cx, concern.hint(hint)).await?;
+        }
+        None => cx.ask(concern.hint(hint)).await?,
+    }
     denials.0.lock().iter_mut().for_each(|denial| denial.was_granted |= denial.subject == subject);
     for grant in grants {
         match grant {

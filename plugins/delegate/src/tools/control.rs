@@ -10,7 +10,7 @@ use kernel::{
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use services::Agents;
+use services::{Agents, Handover, HandoverForm};
 
 use super::roster;
 use crate::children::{Children, Life, Subagents, label_of};
@@ -78,6 +78,10 @@ impl Tool for SendMessage {
             }
             Some(parent) => _ = parent.inject(UserMessage::news(Self::NAME, text))?,
             None => self.send_down(cx, &id, UserMessage::news(Subagents::NAME, text)).await?,
+        }
+        if let Some(to) = agent.kernel().agents().iter().find(|other| other.id() == id) {
+            Handover { from: agent.id(), to, form: HandoverForm::Message, text: &message }
+                .announce();
         }
         Ok(Output::text(format!("message delivered to agent {id}"))
             .with_value(json!({"agentId": id})))

@@ -6,7 +6,7 @@ use kernel::message::UserMessage;
 use kernel::points::{SessionStart, Start};
 use kernel::{Agent, CancellationToken, Result, ToolContext, async_trait};
 use serde::{Deserialize, Serialize};
-use services::{Report, Window};
+use services::{Handover, HandoverForm, Report, Window};
 
 use crate::children::{Children, label_of};
 
@@ -45,6 +45,9 @@ pub(super) async fn run_now(
 ) -> Result<Report> {
     let noted = note(parent, child.id(), &label_of(&child), true);
     let report = children.see_through(child, cancel).await;
+    let value = report.value.as_ref().map(ToString::to_string);
+    let text = value.as_ref().unwrap_or(&report.text);
+    Handover { from: &report.id, to: parent, form: HandoverForm::Report, text }.announce();
     noted.and_then(|()| note(parent, &report.id, &report.label, false)).map(|()| report)
 }
 

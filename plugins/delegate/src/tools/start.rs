@@ -11,7 +11,7 @@ use kernel::{
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
-use services::{Agents, Brief};
+use services::{Agents, Brief, Handover, HandoverForm};
 
 use super::roster;
 use crate::children::Children;
@@ -84,7 +84,10 @@ impl<const IS_FORK: bool> Tool for Start<IS_FORK> {
     async fn call(&self, cx: &ToolContext, args: Args) -> Result<Output> {
         let in_background = args.run_in_background.unwrap_or(true);
         let brief = Brief { is_fork: IS_FORK, ..args.into_brief(&cx.agent)? };
+        let prompt = brief.prompt.clone();
         let child = self.0.open(&cx.agent, brief).await?;
+        let form = if IS_FORK { HandoverForm::Fork } else { HandoverForm::Prompt };
+        Handover { from: cx.agent.id(), to: &child, form, text: &prompt }.announce();
         let id = child.id().to_owned();
         if in_background {
             roster::run_in_background(self.0.clone(), cx, child);
