@@ -90,6 +90,15 @@ fn what_was_asked_for_and_what_is_short_is_untouched() {
 }
 
 #[test]
+fn results_printed_before_a_failure_are_untouched() {
+    let table: String = (0..900).map(|n| format!("row {n} 7\n")).collect();
+    let script = "cat table; echo 'error: no row 900' >&2; exit 1";
+    let project = project().with_files([("table", &*table), ("rows.sh", script)]);
+    let shown = &results_of(&project, [bash("sh rows.sh")])[0];
+    assert!(shown.starts_with(&table), "{shown}");
+}
+
+#[test]
 fn a_job_is_read_whole_however_much_it_printed() {
     let start = Reply::call("bash", json!({"command": "sh build.sh", "run_in_background": true}));
     let wait = Reply::with(|request: &Request| {

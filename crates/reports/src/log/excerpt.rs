@@ -126,6 +126,6 @@ fn clipped(text: &str) -> Cow<'_, str> {
         return text.into();
     }
     let start = &text[..text.floor_char_boundary(MAX_LINE_BYTES)];
-    let end = start.rfind([' ', '\t', ',']).unwrap_or(0);
+    let end = start.rfind(|c: char| matches!(c, ' ' | '\t' | ',') || !c.is_ascii()).unwrap_or(0);
     format!("{} [… rest of line omitted …]", &text[..end]).into()
 }

@@ -154,11 +154,9 @@ fn is_progress(text: &str, body: &str) -> bool {
         "TRACE",
     ];
     let (mut flags, mut letters, mut previous) = (0, 0, b' ');
-    let mut has_percentage = false;
     for byte in text.bytes() {
         flags += usize::from(previous == b' ' && byte == b'-');
         letters += usize::from(byte.is_ascii_alphabetic());
-        has_percentage |= byte == b'%' && previous.is_ascii_digit();
         previous = byte;
     }
     let is_counter = || {
@@ -167,7 +165,7 @@ fn is_progress(text: &str, body: &str) -> bool {
     };
     (verb.ends_with("ing") && verb.starts_with(|c: char| c.is_ascii_uppercase()))
         || steps.contains(&verb)
-        || has_percentage
+        || has_gauge(text)
         || is_counter()
         || (flags >= 4 && letters > 3 * flags)
         || (letters * 8 < text.len() && text.starts_with("...."))
@@ -175,8 +173,30 @@ fn is_progress(text: &str, body: &str) -> bool {
         || text.contains(" GET ")
 }
 
+/// A percentage that opens the line or stands by a bar or a count. Elsewhere it may be a result.
+fn has_gauge(text: &str) -> bool {
+    text.split_once('%').is_some_and(|(before, after)| {
+        before.ends_with(|c: char| c.is_ascii_digit())
+            && (is_number(before.trim_start_matches(['[', ' ']))
+                || starts_with_any(after, &["]", "|", "[", " [", " ("]))
+    })
+}
+
+fn by_chinese_words(text: &str) -> Kind {
+    let has = |words: &[&str]| words.iter().any(|word| text.contains(word));
+    match () {
+        () if text.is_ascii() => Kind::Plain,
+        () if has(&["错误：", "错误:", "失败：", "失败:", "[错误]", "[失败]"]) => {
+            Kind::Error
+        }
+        () if has(&["错误", "失败", "异常", "无法", "找不到"]) => Kind::Trouble,
+        () if has(&["警告"]) => Kind::Warning,
+        () => Kind::Plain,
+    }
+}
+
 pub(super) fn by_words(text: &str) -> Kind {
-    let (bytes, mut kind, mut at) = (text.as_bytes(), Kind::Plain, 0);
+    let (bytes, mut kind, mut at) = (text.as_bytes(), by_chinese_words(text), 0);
     while at < bytes.len() {
         let length = bytes[at..].iter().take_while(|byte| byte.is_ascii_alphabetic()).count();
         if length >= 3 {

@@ -27,7 +27,7 @@ const MAX_SHAPES: usize = 4096;
 /// Parts of what `kind` takes for a failure. They only say which lines are worth its time.
 static SIGNS: LazyLock<Option<AhoCorasick>> = LazyLock::new(|| {
     let signs = "rror|ERR|fail|Fail|FAIL|atal|FATAL|anic|PANIC|xception|Traceback|ssert|not ok|\
-        Segm|Abort|Killed|undefined|not found|No such|denied|*** |exit|✖|✗|✕|✘";
+        Segm|Abort|Killed|undefined|not found|No such|denied|*** |exit|✖|✗|✕|✘|错误|失败";
     AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(signs.split('|')).ok()
 });
 

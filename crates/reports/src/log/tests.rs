@@ -76,6 +76,30 @@ fn a_failure_far_from_both_ends_is_kept_with_its_report() {
 }
 
 #[test]
+fn a_failure_in_chinese_is_found_and_its_long_line_keeps_its_start() {
+    let noise = repeated(40_000, |n| format!("正在编译模块{n}"));
+    let report = format!("错误：烤箱太热{}\n", "，真的".repeat(400));
+    let excerpt = excerpt_of(&format!("{noise}{report}{noise}"), true);
+    assert!(excerpt.contains("错误：烤箱太热，真的"), "{excerpt}");
+}
+
+#[test]
+fn percentages_in_a_table_are_not_progress() {
+    let name = |n: usize| format!("src/{}.py", char::from(b'a' + n as u8));
+    let table = repeated(26, |n| format!("{}    40    {n}    {}%", name(n), 100 - n));
+    assert!(!sieve_of(&table).log().is_routine());
+    let tests = repeated(180, |n| format!("test_a.py::test_{n} PASSED [ 50%]"));
+    assert!(excerpt_of(&format!("{tests}{table}180 passed in 1s\n"), false).contains(&table));
+    assert!(sieve_of(&repeated(99, |n| format!("oven: {n}%|##  |"))).log().is_routine());
+}
+
+#[test]
+fn rows_that_begin_with_a_noun_in_ing_are_no_log() {
+    assert!(!sieve_of(&repeated(99, |n| format!("Marketing {n}"))).log().is_routine());
+    assert!(sieve_of(&repeated(99, |n| format!("  Compiling {n}"))).log().is_routine());
+}
+
+#[test]
 fn passing_tests_go_whatever_their_names_say() {
     let tests = repeated(180, |n| format!("  ✓ reports error: FAILED case {n} (2 ms)"));
     let excerpt = excerpt_of(&format!("{tests}\n  180 passing (1s)\n"), false);
@@ -95,7 +119,8 @@ fn content_is_known_by_its_shape() {
     let diff = format!("--- a\n+++ b\n@@ -1 +1 @@\n{}", repeated(50, |n| format!("+error: {n}")));
     let hits = repeated(50, |n| format!("src/a.py:{n}:import b"));
     let code = repeated(50, |n| format!("let error = {n};"));
-    for content in [json, diff, hits, code] {
+    let python = repeated(50, |n| format!("def f{n}():\n    raise ValueError\n    # error: no"));
+    for content in [json, diff, hits, code, python] {
         assert!(sieve_of(&content).log().is_content(), "{content}");
     }
     let errors = repeated(50, |n| format!("src/a.c:{n}: error: no such member"));

@@ -2,7 +2,7 @@
 
 use kernel::Agent;
 use kernel::message::Message;
-use syntax::shell::{self, Command, Mode, Start};
+use syntax::shell::{self, Command, Mode, Start, is_among};
 
 /// These print what they were asked for, whatever feeds them.
 const SHOWERS: &str = "ack ag awk bat column comm curl cut df diff du egrep env fd fgrep gawk grep \
@@ -68,10 +68,6 @@ fn shows(command: &Command) -> bool {
                 || operands.take(2).any(|word| is_among(word, SHOWING_SUBCOMMANDS))
         }
     }
-}
-
-fn is_among(word: &str, words: &str) -> bool {
-    words.split(' ').any(|it| it == word)
 }
 
 #[cfg(test)]

@@ -119,7 +119,9 @@ fn excerpt(
     let log = stream.log()?;
     // A pipe or a script may hide a failure's exit code, and a cut must not hide its report too.
     let hides_failure = is_cut && command.is_some() && log.reports_failure();
-    let is_log = (has_failed || hides_failure || log.is_routine()) && !log.is_content();
+    // What a program printed before it failed on its other stream is still its answer.
+    let explains = has_failed && (is_cut || log.reports_failure());
+    let is_log = (explains || hides_failure || log.is_routine()) && !log.is_content();
     let excerpt = is_log.then(|| log.excerpt(budget, has_failed || hides_failure))?;
     let after = (excerpt.to_string().len() + FOOTER_BYTES) as u64;
     (is_cut || after <= bytes - bytes / 8).then_some(excerpt)

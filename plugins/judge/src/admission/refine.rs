@@ -8,6 +8,7 @@ use serde_json::json;
 use services::{Inquiry, Judge, Question};
 
 use super::ROW;
+use crate::evidence;
 use crate::ledger::{Fact, record};
 
 const DEADLINE: Duration = Duration::from_secs(4);
@@ -38,9 +39,10 @@ pub(super) async fn refine(
     };
     let blocks: serde_json::Map<_, _> =
         doubts.iter().map(|doubt| (name(doubt), doubt.text.as_str().into())).collect();
+    let bounded = |text| evidence::excerpt(&cx.agent, text, MAX_TEXT_BYTES);
     let state = json!({
-        "request": start_of(request),
-        "command": command.map(start_of),
+        "request": bounded(request),
+        "command": command.map(bounded),
         "log": excerpt.to_string(),
         "blocks": blocks,
     });
@@ -55,13 +57,4 @@ pub(super) async fn refine(
     record(&cx.agent, &judgment.id, adoption).ok()?;
     useless.iter().for_each(|(doubt, _)| excerpt.omit(doubt));
     Some(judgment.id)
-}
-
-/// Cuts between words, since half a secret would not be known for one.
-fn start_of(text: &str) -> &str {
-    if text.len() <= MAX_TEXT_BYTES {
-        return text;
-    }
-    let start = &text[..text.floor_char_boundary(MAX_TEXT_BYTES)];
-    start.trim_end_matches(|c: char| !c.is_whitespace())
 }
