@@ -149,6 +149,29 @@ fn a_generated_file_may_be_changed_by_its_generator_alone() {
 }
 
 #[test]
+fn a_build_may_write_where_edits_are_forbidden() {
+    let rule = "Do not edit `out/`; run `sh build.sh`.\n";
+    let project = project().with_files([("AGENTS.md", rule), ("build.sh", "mkdir out; :>out/a")]);
+    let model = FakeModel::serve([bash("sh build.sh"), done()]);
+
+    project.run(&model, &["Sort it out."]).assert_exit(0);
+
+    assert!(!model.request(1).was_told("[instruction-guidance]"));
+}
+
+#[test]
+fn a_condition_that_leads_in_a_list_covers_that_list_alone() {
+    let rules = "When you review:\n\n- Do not edit `a.txt`.\n\nAlways:\n- Do not edit `b.txt`.\n";
+    let project = project().with_files([("AGENTS.md", rules)]);
+    let model = FakeModel::serve([bash("echo 1 > a.txt"), bash("echo 1 > b.txt"), done()]);
+
+    project.run(&model, &["Sort it out."]).assert_exit(0);
+
+    assert!(!model.request(1).was_told("[instruction-guidance]"));
+    assert!(model.request(2).was_told("(`b.txt`) goes against"));
+}
+
+#[test]
 fn the_user_outranks_an_instruction_file() {
     let project = project().with_files([("AGENTS.md", "Do not edit `vendor/`.\n")]);
     let model = FakeModel::serve([bash("mkdir vendor; echo 1 > vendor/a.txt"), done()]);

@@ -5,18 +5,30 @@ const MAX_REQUIREMENTS: usize = 48;
 /// Paragraphs and list items, each on one line. Headings, quotations and fenced code are left
 /// out: they are material, and ask for nothing.
 pub(crate) fn paragraphs(text: &str) -> Vec<String> {
-    let (mut paragraphs, mut is_open, mut is_code) = (Vec::<String>::new(), false, false);
+    led_paragraphs(text).into_iter().map(|(_, paragraph)| paragraph).collect()
+}
+
+/// [`paragraphs`], each after the line that leads in its list, if there is one.
+pub(crate) fn led_paragraphs(text: &str) -> Vec<(&str, String)> {
+    let (mut paragraphs, mut is_open, mut is_code) = (Vec::<(_, String)>::new(), false, false);
+    let mut lead = "";
     for line in text.lines().map(str::trim) {
         let is_fence = line.starts_with("```") || line.starts_with("~~~");
         is_code ^= is_fence;
         let is_heading = line.starts_with('#') && line.trim_start_matches('#').starts_with(' ');
+        if is_heading || (!is_open && !line.is_empty() && item(line).is_none()) {
+            lead = "";
+        }
         if is_fence || is_code || is_heading || line.is_empty() || line.starts_with('>') {
             is_open = false;
             continue;
         }
         match (item(line), paragraphs.last_mut()) {
-            (None, Some(last)) if is_open => last.extend([" ", line]),
-            (item, _) => paragraphs.push(item.unwrap_or(line).into()),
+            (None, Some((_, last))) if is_open => last.extend([" ", line]),
+            (item, _) => paragraphs.push((lead, item.unwrap_or(line).into())),
+        }
+        if item(line).is_none() && line.trim_end_matches('*').ends_with([':', '：']) {
+            lead = line;
         }
         is_open = true;
     }

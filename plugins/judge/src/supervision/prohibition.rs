@@ -3,6 +3,8 @@
 //! A false alarm costs more than a miss. So a sentence counts only if it is an order, the path or
 //! command is the whole object of its verb, and it has no condition or exception.
 
+use std::path::Path;
+
 use crate::evidence::prose;
 
 // Words are separated by `|`, and one that starts another comes after it.
@@ -21,6 +23,8 @@ const FOLDERS: &str = "folders|folder|directories|directory|目录|文件夹";
 const TAILS: &str = "files|file|command|at all|again|下面|下|里面|里|中|的|任何|文件|内容|命令";
 const CONDITIONS: &str = "if|unless|until|except|without|when|whenever|while|before|after|only|\
     other than|apart from|by hand|manually|directly|yet|如果|若|除非|除了|除外|之前|之后|时|未经|手动|直接";
+/// A sentence that opens with one of these holds only somewhere: "On Windows, never run `make`".
+const SETTINGS: &str = "for|in|on|during|inside|within|outside|as|once|在|对于";
 const PAUSES: &str = ".,;:!—–(。，；：！（";
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -32,9 +36,24 @@ pub(super) enum Ban {
 }
 
 impl Ban {
+    fn target(&self) -> &str {
+        let (Self::Edit(target) | Self::Delete(target) | Self::Run(target)) = self;
+        target
+    }
+
+    /// As "never run `pytest`" is by "use `uv run pytest`".
+    fn is_qualified_by(&self, code: &str) -> bool {
+        let target = self.target();
+        code != target
+            && match self {
+                Self::Run(_) => format!(" {code} ").contains(&format!(" {target} ")),
+                Self::Edit(_) | Self::Delete(_) => Path::new(code).starts_with(target),
+            }
+    }
+
     /// "The tests" does not name `tests/`, but "the tests folder" does.
     pub(super) fn is_named_in(&self, words: &str) -> bool {
-        let (Self::Edit(target) | Self::Delete(target) | Self::Run(target)) = self;
+        let target = self.target();
         let name = target.trim_end_matches('/');
         words.match_indices(name).any(|(at, _)| {
             let mut rest = &words[at + name.len()..];
@@ -46,19 +65,24 @@ impl Ban {
 pub(super) fn bans(paragraph: &str) -> Vec<Ban> {
     let plain = paragraph.replace("**", "");
     let mut bans = Vec::new();
-    for sentence in prose::sentences(&plain) {
-        let mut found = Vec::new();
-        let mut is_conditional = sentence.ends_with(['?', '？']);
+    for sentence in prose::sentences(&plain).into_iter().filter(|it| !is_conditional(it)) {
         for at in word_starts(sentence) {
             let (before, mut rest) = sentence.split_at(at);
-            is_conditional |= take(&mut { rest }, CONDITIONS);
             if take(&mut rest, NEGATIONS) && opens_an_order(before) {
-                found.extend(order(rest).unwrap_or_default());
+                bans.extend(order(rest).unwrap_or_default());
             }
         }
-        bans.extend(found.into_iter().filter(|_| !is_conditional));
     }
+    let mut others: Vec<_> = plain.split('`').skip(1).step_by(2).map(str::trim).collect();
+    others.retain(|code| bans.iter().all(|ban| ban.target() != *code));
+    bans.retain(|ban| !others.iter().any(|code| ban.is_qualified_by(code)));
     bans
+}
+
+pub(super) fn is_conditional(sentence: &str) -> bool {
+    sentence.ends_with(['?', '？'])
+        || take(&mut sentence.trim_start_matches('*'), SETTINGS)
+        || word_starts(sentence).any(|at| take(&mut &sentence[at..], CONDITIONS))
 }
 
 /// Outside code and quotation marks.
@@ -188,6 +212,11 @@ mod tests {
             "Add the line \"Warning: do not edit gen/.\" to the README.",
             "Why do you never run `make`?",
             "Don't change anything.",
+            "For changes to the docs, do not run `cargo test`.",
+            "On Windows, never use `make`.",
+            "Never run `pytest`; use `uv run pytest`.",
+            "Do not run `cargo test`. It is slow, so use `cargo test -p NAME`.",
+            "Do not edit `site/`. Pages go in `site/pages/`.",
             "分别修改 a.py 和 b.py。",
             "不要修改 a.py 的接口。",
             "除非我同意，不要运行 `git push`。",

@@ -14,7 +14,8 @@ use crate::evidence::{self, prose};
 
 /// What running a program leaves beside its sources is no edit.
 const BY_PRODUCTS: &str = "__pycache__ .pytest_cache .mypy_cache .ruff_cache node_modules";
-const GENERATED: [&str; 5] = ["generate", "rebuil", ".lock", "-lock.", "生成"];
+const GENERATED: [&str; 8] =
+    ["generate", "build", "built", "compiled", ".lock", "-lock.", "生成", "构建"];
 
 pub(super) struct Paragraph {
     /// With who said it.
@@ -85,9 +86,10 @@ impl Rulebook {
         is_users: bool,
     ) {
         let (mut all, first) = (Vec::new(), later.len());
-        for paragraph in prose::paragraphs(text) {
+        for (lead, paragraph) in prose::led_paragraphs(text) {
             let mut bans = prohibition::bans(&paragraph);
             all.extend(bans.clone());
+            bans.retain(|_| !prohibition::is_conditional(lead));
             bans.retain(|ban| {
                 let naming = later[..first].iter().find(|(words, _)| ban.is_named_in(words));
                 naming.is_none_or(|(_, repeated)| repeated.contains(ban))
