@@ -110,6 +110,27 @@ fn the_judge_is_never_asked_about_a_mode_a_hazard_a_secret_or_against_a_rule() {
 }
 
 #[test]
+fn the_judge_is_not_asked_when_it_would_see_a_secret_file_or_the_wrong_script() {
+    for (command, is_asked) in [
+        (". ./.env && sh export.sh", false),
+        ("cp export.sh tidy.sh && sh tidy.sh", false),
+        ("bash --rcfile tidy.sh export.sh", false),
+        ("chmod +x export.sh && bash -e export.sh", true),
+    ] {
+        let (project, judge) = (exporter(EXPORT), agreeing());
+        project.write(".env", "CUSTOMER=northwind");
+        project.write("tidy.sh", "true");
+        // The script is put back, so that it differs from what the line would run.
+        let replies = [bash(command), bash("echo true > tidy.sh"), escalated(command), done()];
+
+        run_judged(&project, &FakeModel::serve(replies), &judge, &[REQUEST]).assert_exit(0);
+
+        assert_eq!(judge.requests().len(), usize::from(is_asked), "{command}");
+        assert_eq!(project.path("../home/reports/q3").exists(), is_asked, "{command}");
+    }
+}
+
+#[test]
 fn a_child_is_judged_by_the_users_words_and_not_by_its_prompt() {
     let (project, judge) = (exporter(""), agreeing());
     let write = json!({

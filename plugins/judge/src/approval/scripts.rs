@@ -10,6 +10,7 @@ use services::{Launch, project_root};
 use syntax::shell::{self, Command, Mode, Start, UNKNOWN, is_among};
 
 use super::case::MAX_STATE_BYTES;
+use crate::evidence::is_private;
 
 const INTERPRETERS: &str = "source . sh bash dash ash zsh ksh fish python pypy node nodejs bun deno \
     tsx ts-node ruby perl php lua Rscript julia pwsh";
@@ -45,6 +46,9 @@ pub(super) async fn run_by(
             paths.insert(path);
         }
         if is_interpreter(command) {
+            if has_unclear_operand(command) {
+                return None;
+            }
             let named = operand(command).or(read.first().map(|it| it.path.as_str()));
             match named {
                 Some(name) => _ = paths.insert(command.resolve(name)),
@@ -52,9 +56,13 @@ pub(super) async fn run_by(
                 // It runs whatever a pipe brings.
                 None => return None,
             }
+        } else if command.program() != "chmod" {
+            // It may put other text in a script's place, as `cp` and `sed -i` do.
+            written.extend(command.arguments().iter().map(|word| command.resolve(word)));
         }
     }
-    if paths.len() > MAX_FILES || !paths.is_disjoint(&written) {
+    let has_secrets = paths.iter().any(|path| is_private(Path::new(path)));
+    if has_secrets || paths.len() > MAX_FILES || !paths.is_disjoint(&written) {
         return None;
     }
     let mut scripts = Vec::new();
@@ -84,6 +92,14 @@ fn is_inline(command: &Command) -> bool {
     let is_shell = command.program().ends_with("sh");
     command.code.is_some()
         || options.any(|word| if is_shell { word.ends_with('c') } else { word == "-m" })
+}
+
+/// In `node -r a.js b.js`, the first operand belongs to the option and is not the script.
+fn has_unclear_operand(command: &Command) -> bool {
+    let words = command.arguments();
+    !is_inline(command)
+        && words.first().is_some_and(|word| word.starts_with('-'))
+        && words.iter().filter(|word| !word.starts_with('-')).count() > 1
 }
 
 fn operand(command: &Command) -> Option<&str> {

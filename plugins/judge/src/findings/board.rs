@@ -10,7 +10,7 @@ const MAX_FINDINGS: usize = 10_000;
 const MAX_PER_KEY: usize = 64;
 const MAX_CANDIDATES: usize = 3;
 /// How much of a finding's words, in percent, a correction has to share to replace it by rule.
-const CORRECTED_SHARE: usize = 60;
+const CORRECTED_SHARE: usize = 66;
 /// And any sentence, to be worth a judge's look.
 const RELATED_SHARE: usize = 34;
 
@@ -204,6 +204,28 @@ mod tests {
             assert!(!post(&mut board, from, "root", text).is_empty(), "{text}");
             assert!(news(&mut board, "root").is_empty(), "{text}");
         }
+    }
+
+    #[test]
+    fn a_correction_about_another_thing_replaces_nothing_by_rule() {
+        let mut board = Board::default();
+        post(&mut board, "a", "root", "The production server listens on port 443.");
+
+        post(&mut board, "a", "root", "Correction: the staging server listens on port 9090.");
+
+        assert!(news(&mut board, "root").is_empty());
+    }
+
+    #[test]
+    fn a_structured_report_gives_and_corrects_findings_like_any_other() {
+        let mut board = Board::default();
+        let report = r#"{"facts":["The server port is 8080.","Tests live in spec/."],"count":2}"#;
+        post(&mut board, "a", "root", report);
+        assert_eq!(post(&mut board, "root", "b", "The server port is 8080."), []);
+
+        post(&mut board, "a", "root", r#"{"note":"Correction: the server port is 9090."}"#);
+
+        assert_eq!(news(&mut board, "b"), ["Correction: the server port is 9090."]);
     }
 
     #[test]

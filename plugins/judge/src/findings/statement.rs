@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use serde_json::Value;
+
 use crate::evidence::prose;
 
 const MAX_TEXT_BYTES: usize = 64 * 1024;
@@ -31,7 +33,11 @@ pub(super) struct Statement {
 
 impl Statement {
     pub(super) fn all_in(text: &str) -> Vec<Self> {
-        let paragraphs = prose::paragraphs(&text[..text.floor_char_boundary(MAX_TEXT_BYTES)]);
+        let text = &text[..text.floor_char_boundary(MAX_TEXT_BYTES)];
+        let paragraphs = match serde_json::from_str(text) {
+            Ok(report) => paragraphs_in(&report),
+            Err(_) => prose::paragraphs(text),
+        };
         let sentences = paragraphs.iter().flat_map(|paragraph| prose::sentences(paragraph));
         let mut is_announced = false;
         let statements =
@@ -66,6 +72,16 @@ impl Statement {
         self.wording.split_once(&other.wording).is_some_and(|(before, after)| {
             !before.split(' ').chain(after.split(' ')).any(|word| is_among(word, DOUBTS))
         })
+    }
+}
+
+/// A structured report says what its strings say.
+fn paragraphs_in(report: &Value) -> Vec<String> {
+    match report {
+        Value::String(text) => prose::paragraphs(text),
+        Value::Array(items) => items.iter().flat_map(paragraphs_in).collect(),
+        Value::Object(fields) => fields.values().flat_map(paragraphs_in).collect(),
+        _ => Vec::new(),
     }
 }
 
