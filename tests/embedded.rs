@@ -7,8 +7,8 @@ use std::process::{Command, Stdio};
 use std::sync::Arc;
 
 use kernel::world::{
-    Content, Exit, Found, Match, Node, Outcome, Policy, Process, ProcessEvent, Program, Search,
-    Stat, Watch, WorldError,
+    Content, Exit, Found, Input, Match, Node, Outcome, Policy, Process, ProcessEvent, Program,
+    Search, Size, Stat, Watch, WorldError,
 };
 use kernel::{Agent, AgentOptions, Host, Row, World, async_trait};
 use serde_json::{Value, json};
@@ -60,6 +60,15 @@ impl World for Keeperless {
         let output = child.wait_with_output()?;
         let exit = Exit::Code(output.status.code().unwrap());
         Ok(Box::new(Ended(output.stdout, [None, Some(exit)].into())))
+    }
+
+    async fn open(
+        &self,
+        _: &Policy,
+        _: Program,
+        _: Option<Size>,
+    ) -> Outcome<(Box<dyn Process>, Box<dyn Input>)> {
+        Err(WorldError::NotFound)
     }
 
     async fn read(&self, _: &Policy, _: &Path, _: u64, _: u64) -> Outcome<Content> {

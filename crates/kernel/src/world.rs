@@ -48,6 +48,20 @@ pub trait World: Send + Sync {
     /// Starts a program with no controlling terminal and no secrets in its environment.
     async fn spawn(&self, policy: &Policy, program: Program) -> Outcome<Box<dyn Process>>;
 
+    /// Like [`World::spawn`], for a program that is talked to: over pipes, or in a new terminal of
+    /// that size, where all its output is `Stdout`. `program.stdin` is not used.
+    async fn open(
+        &self,
+        policy: &Policy,
+        program: Program,
+        terminal: Option<Size>,
+    ) -> Outcome<(Box<dyn Process>, Box<dyn Input>)>;
+
+    /// A folder on this machine that has just been given `workspace`'s files, if those are elsewhere.
+    async fn mirror(&self, _workspace: &Path) -> Outcome<Option<PathBuf>> {
+        Ok(None)
+    }
+
     /// Whether `policy` lets a command write at `path`.
     async fn may_write(&self, policy: &Policy, path: &Path) -> bool;
 
@@ -190,6 +204,28 @@ pub trait Process: Send {
     /// Asks the program and its descendants to end, and soon after forces them.
     /// [`Process::next`] goes on to report the exit.
     fn kill(&mut self);
+}
+
+/// The way to a program that was opened. It can be used while [`Process::next`] waits.
+#[async_trait]
+pub trait Input: Send + Sync {
+    /// Writes arrive in the order of the calls. It waits while the program does not read.
+    async fn write(&self, bytes: &[u8]) -> Outcome<()>;
+
+    /// Ends the input of a pipe, or types Ctrl-D in a terminal.
+    async fn close(&self) -> Outcome<()>;
+
+    /// It does nothing to a pipe.
+    async fn resize(&self, size: Size) -> Outcome<()>;
+
+    /// Sends a signal, such as `SIGINT`, to the terminal's foreground or else to the program's group.
+    async fn signal(&self, name: &str) -> Outcome<()>;
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Size {
+    pub columns: u16,
+    pub rows: u16,
 }
 
 #[derive(Debug, PartialEq, Eq)]

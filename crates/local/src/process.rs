@@ -5,6 +5,7 @@
 
 mod environment;
 mod family;
+mod input;
 pub mod keeper;
 mod running;
 mod spawner;
@@ -14,12 +15,13 @@ use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::sync::Arc;
 use std::time::Duration;
 
 use kernel::Fault;
-use kernel::world::{Outcome, Program};
+use kernel::world::{Outcome, Program, Size};
 use parking_lot::Mutex;
 use serde_json::value::RawValue;
 use tokio::io::AsyncWriteExt;
@@ -27,6 +29,7 @@ use tokio::net::unix::pipe;
 
 pub use self::environment::Scrub;
 use self::family::Mark;
+use self::input::{Pty, Writer};
 use self::running::Running;
 use self::wire::{Channel, Reply, Request};
 
@@ -47,21 +50,68 @@ impl Processes {
         Self { scrub, grace, state: Mutex::new(State::Idle) }
     }
 
-    pub async fn spawn(&self, grants: Box<RawValue>, program: Program) -> Outcome<Running> {
+    pub async fn spawn(&self, grants: Box<RawValue>, mut program: Program) -> Outcome<Running> {
+        let stdin = std::mem::take(&mut program.stdin);
+        let stdin = (!stdin.is_empty()).then(|| feed(stdin)).transpose()?;
+        self.start_piped(grants, program, stdin).await
+    }
+
+    pub async fn open(
+        &self,
+        grants: Box<RawValue>,
+        program: Program,
+        terminal: Option<Size>,
+    ) -> Outcome<(Running, Writer)> {
+        let (mut running, sender, master) = if let Some(size) = terminal {
+            let Pty { master, slave, path } = Pty::open(size)?;
+            let output = pipe::Receiver::from_owned_fd_unchecked(master.try_clone()?)?;
+            let sender = pipe::Sender::from_owned_fd_unchecked(master.try_clone()?)?;
+            let theirs = vec![slave.try_clone()?, slave.try_clone()?, slave];
+            let (keeper, channel) = self.start(grants, program, theirs, Some(path)).await?;
+            (Running::new(keeper, channel, output, None), sender, Some(master))
+        } else {
+            let (stdin, writer) = io::pipe()?;
+            let sender = pipe::Sender::from_owned_fd(writer.into())?;
+            (self.start_piped(grants, program, Some(stdin)).await?, sender, None)
+        };
+        let writer = Writer::new(sender, master, running.lend_channel()?);
+        Ok((running, writer))
+    }
+
+    async fn start_piped(
+        &self,
+        grants: Box<RawValue>,
+        program: Program,
+        stdin: Option<io::PipeReader>,
+    ) -> Outcome<Running> {
+        let ((stdout, their_stdout), (stderr, their_stderr)) = (io::pipe()?, io::pipe()?);
+        let mut theirs = vec![their_stdout.into(), their_stderr.into()];
+        theirs.extend(stdin.map(OwnedFd::from));
+        let (keeper, channel) = self.start(grants, program, theirs, None).await?;
+        let [stdout, stderr] =
+            [stdout, stderr].map(|end| pipe::Receiver::from_owned_fd(end.into()));
+        Ok(Running::new(keeper, channel, stdout?, Some(stderr?)))
+    }
+
+    /// `streams` are the program's stdout, its stderr and perhaps its stdin.
+    async fn start(
+        &self,
+        grants: Box<RawValue>,
+        Program { argv, cwd, env, stdin: _ }: Program,
+        streams: Vec<OwnedFd>,
+        terminal: Option<PathBuf>,
+    ) -> Outcome<(Arc<Keeper>, Channel)> {
         let keeper = self.keeper()?;
         let (ours, theirs) = UnixStream::pair()?;
-        let ((stdout, their_stdout), (stderr, their_stderr)) = (io::pipe()?, io::pipe()?);
-        let Program { argv, cwd, env, stdin } = program;
-        let their_stdin = (!stdin.is_empty()).then(|| feed(stdin)).transpose()?;
-        let mut descriptors = vec![theirs.as_fd(), their_stdout.as_fd(), their_stderr.as_fd()];
-        descriptors.extend(their_stdin.as_ref().map(AsFd::as_fd));
+        let mut descriptors = vec![theirs.as_fd()];
+        descriptors.extend(streams.iter().map(AsFd::as_fd));
         keeper.hand_over(&descriptors).await?;
-        drop((theirs, their_stdout, their_stderr, their_stdin));
+        drop((theirs, streams));
 
         let mut channel = Channel::new(ours)?;
-        channel.send(&Request { argv, cwd, env, grants }).await?;
+        channel.send(&Request { argv, cwd, env, terminal, grants }).await?;
         match channel.receive().await {
-            Some(Reply::Started) => Ok(Running::new(keeper, channel, [stdout, stderr])?),
+            Some(Reply::Started) => Ok((keeper, channel)),
             Some(Reply::Refused(fault)) => Err(fault.into()),
             Some(Reply::Exited(_)) | None => {
                 let problem = "the process that keeps commands ended before this one started";

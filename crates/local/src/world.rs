@@ -7,8 +7,8 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use kernel::world::{
-    Access, Content, Found, Match, Node, Outcome, Policy, Process, Program, Search, Stat, World,
-    WorldError,
+    Access, Content, Found, Input, Match, Node, Outcome, Policy, Process, Program, Search, Size,
+    Stat, World, WorldError,
 };
 use parking_lot::Mutex;
 
@@ -132,6 +132,17 @@ impl World for Local {
     async fn spawn(&self, policy: &Policy, program: Program) -> Outcome<Box<dyn Process>> {
         let grants = self.sandbox(policy).prepare()?;
         Ok(Box::new(self.processes.spawn(grants, program).await?))
+    }
+
+    async fn open(
+        &self,
+        policy: &Policy,
+        program: Program,
+        terminal: Option<Size>,
+    ) -> Outcome<(Box<dyn Process>, Box<dyn Input>)> {
+        let grants = self.sandbox(policy).prepare()?;
+        let (process, input) = self.processes.open(grants, program, terminal).await?;
+        Ok((Box::new(process), Box::new(input)))
     }
 
     async fn may_write(&self, policy: &Policy, path: &Path) -> bool {

@@ -21,7 +21,7 @@ use tokio::time::{sleep, timeout};
 
 use super::family::{self, Mark, Member};
 use super::spawner::Spawners;
-use super::wire::{self, Channel, Kill, Reply};
+use super::wire::{self, Channel, Order, Reply};
 
 /// Not the program's name, so that `pkill -9 jackline` leaves the keeper to clean up.
 pub const NAME: &str = "command-keeper";
@@ -153,7 +153,8 @@ impl Keeper {
                     channel.notify(&Reply::Exited(exit.ok()?));
                 }
                 message = channel.receive() => match message {
-                    Some(Kill) => ending = Some(spawn_local(self.clone().end(mark))),
+                    Some(Order::Kill) => ending = Some(spawn_local(self.clone().end(mark))),
+                    Some(Order::Signal(number)) => self.signal_group(mark, number),
                     None if exited => return None,
                     None => break,
                 },
@@ -197,6 +198,14 @@ impl Keeper {
             let _ = timeout(patience, all_gone).await;
         }
         self.state.borrow().spawners.remove_scratch();
+    }
+
+    fn signal_group(&self, command: Mark, number: i32) {
+        let state = self.state.borrow();
+        let group = state.groups.iter().find(|(_, mark)| **mark == command);
+        if let Some(((group, _), signal)) = group.zip(Signal::from_named_raw(number)) {
+            let _ = rustix::process::kill_process_group(*group, signal);
+        }
     }
 
     /// Signals all that one command started, or with `None` all that any did.

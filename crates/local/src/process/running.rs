@@ -1,8 +1,9 @@
 //! A started command, as its caller sees it: output as it comes, then the exit.
 
-use std::io::{self, PipeReader};
+use std::io;
+use std::os::fd::OwnedFd;
 use std::pin::Pin;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::task::{Context, Poll};
 
 use async_trait::async_trait;
@@ -12,16 +13,20 @@ use tokio::io::{AsyncRead, ReadBuf};
 use tokio::net::unix::pipe::Receiver;
 
 use super::Keeper;
-use super::wire::{Channel, Kill, Reply};
+use super::wire::{Channel, Order, Reply};
 
 const SMALL_BUFFER: usize = 16 << 10;
 const LARGE_BUFFER: usize = 256 << 10;
 #[cfg(target_os = "linux")]
 const LARGE_PIPE: usize = 1 << 20;
+/// A terminal reports only the first page of what it holds, which is never more than this.
+const TERMINAL_BACKLOG: u64 = 128 << 10;
 
 pub struct Running {
     keeper: Arc<Keeper>,
     channel: Channel,
+    lent_channel: Option<Arc<OwnedFd>>,
+    is_terminal: bool,
     /// Stdout and stderr, each until it closes.
     pipes: [Option<Receiver>; 2],
     /// The pipe to try first, so that a flood on one cannot starve the other.
@@ -49,22 +54,30 @@ enum Step {
 }
 
 impl Running {
+    /// Only a terminal has no `stderr`.
     pub(super) fn new(
         keeper: Arc<Keeper>,
         channel: Channel,
-        pipes: [PipeReader; 2],
-    ) -> io::Result<Self> {
-        let [stdout, stderr] = pipes.map(|pipe| Receiver::from_owned_fd(pipe.into()));
-        Ok(Self {
+        stdout: Receiver,
+        stderr: Option<Receiver>,
+    ) -> Self {
+        Self {
             keeper,
             channel,
-            pipes: [Some(stdout?), Some(stderr?)],
+            lent_channel: None,
+            is_terminal: stderr.is_none(),
+            pipes: [Some(stdout), stderr],
             turn: 0,
             buffer: vec![0; SMALL_BUFFER],
             delivered: 0,
             stage: Stage::Alive,
             killed: false,
-        })
+        }
+    }
+
+    /// A copy of the channel that closes with this.
+    pub(super) fn lend_channel(&mut self) -> io::Result<Weak<OwnedFd>> {
+        Ok(Arc::downgrade(self.lent_channel.insert(Arc::new(self.channel.duplicate()?))))
     }
 
     fn poll_step(&mut self, cx: &mut Context<'_>) -> Poll<Step> {
@@ -77,7 +90,10 @@ impl Running {
                 self.keeper.bury();
                 Exit::Signal("SIGKILL".into())
             };
-            let held = |pipe: &Option<Receiver>| rustix::io::ioctl_fionread(pipe.as_ref()?).ok();
+            let unseen = if self.is_terminal { TERMINAL_BACKLOG } else { 0 };
+            let held = |pipe: &Option<Receiver>| {
+                Some(rustix::io::ioctl_fionread(pipe.as_ref()?).ok()? + unseen)
+            };
             self.stage = Stage::Draining { exit, owed: self.pipes.each_ref().map(held) };
         }
         if let Some(step) = self.drain() {
@@ -153,7 +169,7 @@ impl Process for Running {
 
     fn kill(&mut self) {
         if !std::mem::replace(&mut self.killed, true) {
-            self.channel.notify(&Kill);
+            self.channel.notify(&Order::Kill);
         }
     }
 }

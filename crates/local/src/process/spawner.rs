@@ -9,6 +9,7 @@ use std::ffi::{CString, OsString};
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::DirBuilderExt;
+use std::path::PathBuf;
 use std::{env, fs, io};
 
 use kernel::{Fault, OrFault, Result};
@@ -40,7 +41,7 @@ impl Spawners {
         output: [OwnedFd; 2],
         mark: Mark,
     ) -> Result<Pid> {
-        let Request { argv, cwd, env: added, grants } = request;
+        let Request { argv, cwd, env: added, terminal, grants } = request;
         let (grants, spawner) = match self.0.entry(grants.into()) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(new) => {
@@ -63,7 +64,7 @@ impl Spawners {
         env::set_current_dir(&cwd)
             .or_fault("SPAWN", || format!("cannot enter {}", cwd.display()))?;
         mark.wear();
-        let spawned = spawner.spawn(Launch { argv, env, input, output });
+        let spawned = spawner.spawn(Launch { argv, env, terminal, input, output });
         let _ = env::set_current_dir("/");
         spawned
     }
@@ -78,6 +79,7 @@ impl Spawners {
 struct Launch {
     argv: Vec<String>,
     env: BTreeMap<OsString, OsString>,
+    terminal: Option<PathBuf>,
     input: Option<OwnedFd>,
     output: [OwnedFd; 2],
 }
@@ -103,6 +105,10 @@ impl Launch {
         let env = self.env.into_iter().map(entry).collect::<Result<Vec<_>, _>>()?;
 
         let mut actions = PosixSpawnFileActions::init()?;
+        if let Some(terminal) = &self.terminal {
+            // The first terminal that a new session opens comes to control it.
+            actions.add_open(0, terminal, OFlag::O_RDONLY, Mode::empty())?;
+        }
         match &self.input {
             Some(input) => actions.add_dup2(input.as_raw_fd(), 0)?,
             None => actions.add_open(0, "/dev/null", OFlag::O_RDONLY, Mode::empty())?,

@@ -2,12 +2,12 @@
 //!
 //! The keeper's own socket carries only descriptors: for each command, a new [`Channel`], two
 //! pipes for output and perhaps one for input. A message with none dismisses the keeper. On a
-//! channel, the harness sends a [`Request`] and perhaps [`Kill`], and the keeper answers with
+//! channel, the harness sends a [`Request`] and perhaps [`Order`]s, and the keeper answers with
 //! [`Reply`]s.
 
 use std::io::{self, IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
-use std::os::fd::{BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::PathBuf;
 use std::pin::Pin;
 use std::task::{Context, Poll};
@@ -30,12 +30,18 @@ pub struct Request {
     pub argv: Vec<String>,
     pub cwd: PathBuf,
     pub env: Vec<(String, String)>,
+    /// The terminal that is to control the program.
+    pub terminal: Option<PathBuf>,
     /// Left as text, which the keeper parses only the first time that it sees it.
     pub grants: Box<RawValue>,
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Kill;
+pub enum Order {
+    Kill,
+    /// For the program's group.
+    Signal(i32),
+}
 
 #[derive(Serialize, Deserialize)]
 pub enum Reply {
@@ -59,9 +65,12 @@ impl Channel {
         self.0.get_mut().write_all(&line[sent..]).await
     }
 
-    /// For a message so short that there is room for it. A peer that is gone needs none.
     pub fn notify(&mut self, message: &impl Serialize) {
-        let _ = line(message).map(|line| rustix::io::write(self.socket(), &line));
+        notify(self.socket(), message);
+    }
+
+    pub fn duplicate(&mut self) -> io::Result<OwnedFd> {
+        self.socket().as_fd().try_clone_to_owned()
     }
 
     /// `None` once the other side is gone. Cancel-safe.
@@ -76,6 +85,11 @@ impl Channel {
     fn socket(&mut self) -> &UnixStream {
         self.0.get_mut().get_ref()
     }
+}
+
+/// For a message so short that there is room for it. A peer that is gone needs none.
+pub fn notify(channel: impl AsFd, message: &impl Serialize) {
+    let _ = line(message).map(|line| rustix::io::write(channel, &line));
 }
 
 fn line(message: &impl Serialize) -> io::Result<Vec<u8>> {

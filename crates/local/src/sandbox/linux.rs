@@ -76,6 +76,7 @@ fn probe(restrict: fn() -> Attempt<()>) -> bool {
 pub fn isolate(grants: &Grants) -> Result<()> {
     if grants.limit_files() {
         scope(grants).and_then(|()| drop_capabilities()).map_err(unavailable)?;
+        forbid_typing().map_err(unavailable)?;
     }
     if grants.frozen {
         freeze_metadata().map_err(unavailable)?;
@@ -112,6 +113,18 @@ fn drop_capabilities() -> Attempt<()> {
     sets.permitted &= KEPT_CAPABILITIES;
     sets.inheritable &= KEPT_CAPABILITIES;
     Ok(set_capabilities(None, sets)?)
+}
+
+/// What is pushed into a terminal's input is run by whoever reads it, unchecked.
+fn forbid_typing() -> Attempt<()> {
+    let request = |number| {
+        let is = SeccompCondition::new(1, SeccompCmpArgLen::Dword, SeccompCmpOp::Eq, number)?;
+        SeccompRule::new(vec![is])
+    };
+    let requests = vec![request(libc::TIOCSTI as _)?, request(libc::TIOCLINUX as _)?];
+    // The x32 ABI has an `ioctl` of its own.
+    let calls = [libc::SYS_ioctl].into_iter().chain(cfg!(target_arch = "x86_64").then_some(514));
+    refuse(calls.map(|call| (call, requests.clone())), libc::EPERM)
 }
 
 fn cut_network() -> Attempt<()> {
