@@ -1,6 +1,5 @@
 //! Both ends of the wire against the official Python SDK, which is installed on first use.
 
-use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use serde_json::json;
@@ -11,19 +10,6 @@ use crate::{done, project};
 
 /// Its request schema is a private module, so the version is exact.
 const SDK: &str = "typesafe-sdk==0.7.6";
-
-fn installed_sdk() -> PathBuf {
-    let scratch = Path::new(env!("CARGO_TARGET_TMPDIR"));
-    let python = Run::of(Command::new("python3").arg("--version")).stdout;
-    let folder = scratch.join(format!("{SDK}-{}", python.trim()));
-    if !folder.exists() {
-        let draft = tempfile::tempdir_in(scratch).unwrap();
-        let install = ["-m", "pip", "install", "--quiet", SDK, "--target"];
-        Run::of(Command::new("python3").args(install).arg(draft.path())).assert_exit(0);
-        std::fs::rename(draft.path(), &folder).unwrap();
-    }
-    folder
-}
 
 #[test]
 fn our_requests_fit_the_sdks_schema_and_the_sdk_accepts_the_stand_ins_replies() {
@@ -42,7 +28,8 @@ fn our_requests_fit_the_sdks_schema_and_the_sdk_accepts_the_stand_ins_replies() 
     project.write("requests.json", json!(judge.requests()).to_string());
 
     let mut python = Command::new("python3");
-    python.env("PYTHONPATH", installed_sdk()).env("no_proxy", "127.0.0.1");
+    let sdk = testkit::python_package(env!("CARGO_TARGET_TMPDIR"), SDK);
+    python.env("PYTHONPATH", sdk).env("no_proxy", "127.0.0.1");
     python.args(["-c", include_str!("sdk.py")]).arg(project.path("requests.json"));
     let run = Run::of(python.args([&judge.url(), JUDGE_KEY]));
 
