@@ -5,7 +5,7 @@ mod files;
 mod paths;
 mod process;
 mod sandbox;
-mod search;
+pub mod search;
 #[cfg(target_os = "linux")]
 mod watch;
 mod world;
@@ -16,8 +16,9 @@ use std::time::Duration;
 use kernel::{Catalog, Context, Plugin, Result, World, need};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use services::Launch;
+use services::{HostWorld, Launch};
 
+pub use crate::process::UNATTENDED;
 pub use crate::process::keeper::run_keeper_if_asked;
 use crate::process::{Processes, Scrub};
 use crate::sandbox::Surroundings;
@@ -39,11 +40,13 @@ struct Config {
     pass_env: Vec<String>,
     /// More variables to keep from commands, such as a key with an unusual name.
     scrub_env: Vec<String>,
+    /// Leave tools and checks to another row, such as `e2b`.
+    host_only: bool,
 }
 
 impl Default for Config {
     fn default() -> Self {
-        Self { grace_ms: 3000, pass_env: Vec::new(), scrub_env: Vec::new() }
+        Self { grace_ms: 3000, pass_env: Vec::new(), scrub_env: Vec::new(), host_only: false }
     }
 }
 
@@ -60,7 +63,10 @@ impl Plugin for Subprocess {
             Surroundings::new(ctx.service::<Launch>()?.user_home.clone()),
             Processes::new(scrub, Duration::from_millis(config.grace_ms)),
         ));
-        ctx.provide::<dyn World>(world.clone())?;
+        ctx.provide(Arc::new(HostWorld(world.clone())))?;
+        if !config.host_only {
+            ctx.provide::<dyn World>(world.clone())?;
+        }
         ctx.effect(async move { world.processes.close().await });
         Ok(())
     }

@@ -27,7 +27,7 @@ use serde_json::value::RawValue;
 use tokio::io::AsyncWriteExt;
 use tokio::net::unix::pipe;
 
-pub use self::environment::Scrub;
+pub use self::environment::{Scrub, UNATTENDED};
 use self::family::Mark;
 use self::input::{Pty, Writer};
 use self::running::Running;

@@ -1,6 +1,7 @@
 //! `glob` and `grep`, on ripgrep's crates. Both block, and use every core.
 //!
 //! Memory follows the search's limit, not the size of the tree. Links are not followed.
+//! The public parts let a world elsewhere choose and rank files in the same way.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -8,7 +9,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use globset::{GlobBuilder, GlobMatcher};
-use grep_regex::RegexMatcherBuilder;
+use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkMatch};
 use ignore::{DirEntry, WalkBuilder, WalkState};
 use kernel::CancellationToken;
@@ -18,12 +19,12 @@ use rustix::fs::OFlags;
 
 use crate::{files, paths};
 
-const VCS_FOLDERS: [&str; 6] = [".git", ".hg", ".svn", ".bzr", ".jj", ".sl"];
+pub const VCS_FOLDERS: [&str; 6] = [".git", ".hg", ".svn", ".bzr", ".jj", ".sl"];
 
 /// A file is searched as far as its first line that is longer than this.
 const LONGEST_LINE: usize = 64 << 20;
 
-pub fn glob(search: &Search, hidden: Vec<PathBuf>) -> Outcome<Found<PathBuf>> {
+pub(crate) fn glob(search: &Search, hidden: Vec<PathBuf>) -> Outcome<Found<PathBuf>> {
     let pattern = Pattern::new(&search.pattern, &search.root)?;
     if !root_is_folder(search)? {
         return Err(io::Error::from(io::ErrorKind::NotADirectory).into());
@@ -41,13 +42,8 @@ pub fn glob(search: &Search, hidden: Vec<PathBuf>) -> Outcome<Found<PathBuf>> {
     Ok(newest.into_inner().found(|(_, path)| path))
 }
 
-pub fn grep(search: &Search, hidden: Vec<PathBuf>) -> Outcome<Found<Match>> {
-    let matcher = RegexMatcherBuilder::new()
-        .multi_line(true)
-        .crlf(true)
-        .line_terminator(Some(b'\n'))
-        .build(&search.pattern)
-        .map_err(|error| WorldError::InvalidPattern(error.to_string()))?;
+pub(crate) fn grep(search: &Search, hidden: Vec<PathBuf>) -> Outcome<Found<Match>> {
+    let matcher = matcher(&search.pattern)?;
     let include = search.include.as_ref().map(|glob| Pattern::new(glob, &search.root));
     let mut include = include.transpose()?;
     if !root_is_folder(search)? {
@@ -81,6 +77,15 @@ pub fn grep(search: &Search, hidden: Vec<PathBuf>) -> Outcome<Found<Match>> {
         }
     })?;
     Ok(first.into_inner().found(|(path, line_number, line)| Match { path, line_number, line }))
+}
+
+pub fn matcher(pattern: &str) -> Outcome<RegexMatcher> {
+    RegexMatcherBuilder::new()
+        .multi_line(true)
+        .crlf(true)
+        .line_terminator(Some(b'\n'))
+        .build(pattern)
+        .map_err(|error| WorldError::InvalidPattern(error.to_string()))
 }
 
 /// Fails if the root cannot be searched, which the walk would pass over in silence.
@@ -122,14 +127,14 @@ fn walk<V: FnMut(DirEntry) + Send>(
     if search.cancel.is_cancelled() { Err(WorldError::Cancelled) } else { Ok(()) }
 }
 
-struct Pattern<'a> {
+pub struct Pattern<'a> {
     glob: GlobMatcher,
     /// What to take off a path before matching. With `None`, only the file's name is matched.
     base: Option<&'a Path>,
 }
 
 impl<'a> Pattern<'a> {
-    fn new(pattern: &str, root: &'a Path) -> Outcome<Self> {
+    pub fn new(pattern: &str, root: &'a Path) -> Outcome<Self> {
         let base = match pattern.find('/') {
             None => None,
             Some(0) => Some(Path::new("")),
@@ -142,7 +147,7 @@ impl<'a> Pattern<'a> {
         Ok(Self { glob: glob.compile_matcher(), base })
     }
 
-    fn matches(&self, path: &Path) -> bool {
+    pub fn matches(&self, path: &Path) -> bool {
         match self.base {
             Some(base) => path.strip_prefix(base).is_ok_and(|rest| self.glob.is_match(rest)),
             None => path.file_name().is_some_and(|name| self.glob.is_match(name)),
@@ -151,18 +156,18 @@ impl<'a> Pattern<'a> {
 }
 
 /// Keeps the least `limit` items, and counts them all.
-struct Least<T> {
+pub struct Least<T> {
     kept: BinaryHeap<T>,
     limit: usize,
     total: usize,
 }
 
 impl<T: Ord> Least<T> {
-    fn new(limit: usize) -> Self {
+    pub fn new(limit: usize) -> Self {
         Self { kept: BinaryHeap::new(), limit, total: 0 }
     }
 
-    fn add(&mut self, count: usize, candidates: impl IntoIterator<Item = T>) {
+    pub fn add(&mut self, count: usize, candidates: impl IntoIterator<Item = T>) {
         self.total += count;
         for item in candidates {
             if self.kept.len() < self.limit {
@@ -178,7 +183,7 @@ impl<T: Ord> Least<T> {
         self.kept.peek().filter(|_| self.kept.len() == self.limit)
     }
 
-    fn found<U>(self, convert: impl FnMut(T) -> U) -> Found<U> {
+    pub fn found<U>(self, convert: impl FnMut(T) -> U) -> Found<U> {
         // A heap's own sort makes twice the comparisons.
         let mut kept = self.kept.into_vec();
         kept.sort_unstable();
@@ -218,7 +223,7 @@ impl Sink for Lines<'_> {
     }
 }
 
-fn excerpt(line: &[u8]) -> String {
+pub fn excerpt(line: &[u8]) -> String {
     let line = line.strip_suffix(b"\n").unwrap_or(line);
     let line = line.strip_suffix(b"\r").unwrap_or(line);
     // The spare bytes complete a character that straddles the cut.

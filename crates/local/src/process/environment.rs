@@ -19,7 +19,8 @@ const NOT_A_SECRET: &str = "GIT_CONFIG_KEY_";
 /// A shorter key is a stand-in such as `ollama`, which `PATH` may well contain.
 const MIN_KEY_BYTES: usize = 12;
 
-const UNATTENDED: [(&str, &str); 12] = [
+/// Variables that keep a command from waiting for a person.
+pub const UNATTENDED: [(&str, &str); 12] = [
     ("NO_COLOR", "1"),
     ("TERM", "dumb"),
     ("PAGER", "cat"),

@@ -1,0 +1,25 @@
+# Arguments: MARKER OUTPUTS FOLDER PROGRAM [ARGUMENT...]
+# Prints ACK if the program can start. envd reports an end only once the outputs have closed, so
+# when the program itself ends, this prints NUL MARKER STATUS NUL on each of them.
+_marker=$1 _outputs=$2
+cd -- "$3" 2>/dev/null || { echo "the folder $3 cannot be entered"; exit 1; }
+shift 3
+type -P -- "$1" >/dev/null || { echo "cannot start $1: No such file or directory"; exit 1; }
+printf '\6'
+exec 3>&1 4>&2 2>/dev/null
+trap : HUP INT QUIT TERM USR1 USR2
+{
+    trap : HUP INT QUIT TERM USR1 USR2
+    (exec -- "$@" >&3 2>&4 3>&- 4>&-)
+    echo $?
+} 2>&1 | {
+    trap '' HUP INT QUIT TERM USR1 USR2
+    # Death by a signal differs from `exit 137` only in bash's remark, which two signals never get.
+    _lines=0
+    while read -r _line; do _status=$_line; ((_lines++)); done
+    ((_lines)) || _status=137 _lines=2
+    if ((_status > 128 && _lines > 1 || _status == 130 || _status == 141)); then
+        _status=SIG$(kill -l "$_status")
+    fi
+    for _output in $_outputs; do printf '\0%s%s\0' "$_marker" "$_status" >&"$_output"; done
+}
