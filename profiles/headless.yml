@@ -11,6 +11,7 @@
     - id: llm-replay
     - id: budget
       config: { maxCost: 10 }
+    - id: llm-pace
     - id: repeat-tool-reminder
     - id: answer-check
     - id: stream-watch
@@ -27,11 +28,13 @@
     - id: plan-mode
     - id: bash-sandbox
     - id: tool-jobs
+    - id: tool-terminal
     - id: tool-fs
     - id: fs-observation-policy
     - id: tool-fs-search
     - id: file-ranking
     - id: tool-todo
+    - id: tool-web
     - id: spill-policy
     - id: agent-instructions
     - id: skill
@@ -60,6 +63,7 @@
     - id: tool-ralph
     - id: tool-workflow
     - id: code-runtime
+    - id: lsp
     - id: syntax-check
     - id: assertion-check
     - id: workflow-test-guard
@@ -83,5 +87,7 @@
     - id: goal-supervision
     # After all that can send a turn back, since it judges a round that is over.
     - id: goal
+    # `--sandbox e2b` enables it.
+    - { id: e2b, disabled: true }
     # Last, so that no other row acts between a call and its snapshots.
     - id: snapshots

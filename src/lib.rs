@@ -4,6 +4,7 @@
 //! kernel and hands over to a front.
 
 mod app;
+mod batch;
 mod cli;
 mod demo;
 mod doctor;
@@ -41,16 +42,19 @@ pub fn catalog() -> Catalog {
     for install in [
         context::install,
         delegate::install,
+        e2b::install,
         gates::install,
         guards::install,
         hooks::install,
         judge::install,
         local::install,
+        lsp::install,
         models::install,
         script::install,
         ::sessions::install,
         snapshots::install,
         tools::install,
+        web_tools::install,
         ::verify::install,
     ] {
         install(&mut catalog);
@@ -95,6 +99,7 @@ fn run(cli: Cli, catalog: Catalog, console: &Arc<Console>) -> Result<u8> {
             Some(Command::Demo) => demo::run(catalog, console).await,
             Some(Command::Ralph(args)) => orders::ralph(*args, catalog, console).await,
             Some(Command::Workflow(args)) => orders::workflow(*args, catalog, console).await,
+            Some(Command::Batch(args)) => batch::run(*args, catalog).await,
             Some(Command::Diff(args)) => undo::diff(args, catalog, console).await,
             Some(Command::Undo(args)) => undo::undo(args, catalog, console).await,
             Some(Command::Redo(layers)) => undo::redo(layers, catalog, console).await,

@@ -4,6 +4,7 @@
 
 mod architecture;
 mod archive;
+mod batch;
 mod budgets;
 mod compaction;
 mod config;
@@ -25,6 +26,7 @@ mod instructions;
 mod js_plugins;
 mod judgment;
 mod library;
+mod lsp;
 mod other_agents;
 mod plan;
 mod plugin_command;
@@ -39,10 +41,12 @@ mod sessions;
 mod skills;
 mod status;
 mod tasks;
+mod terminals;
 mod tools;
 mod trust;
 mod undo;
 mod verify;
+mod web;
 
 use serde_json::json;
 use testkit::{FakeModel, Project, Reply};

@@ -1,6 +1,8 @@
 //! One HTTP exchange, with a deadline for silence. It takes authorities and proxies from the
 //! environment, and never follows a redirect.
 
+mod visit;
+
 use std::convert::Infallible;
 use std::error::Error;
 use std::net::IpAddr;
@@ -15,6 +17,8 @@ use reqwest::{Body, Client, redirect};
 use rustls::{ClientConfig, RootCertStore};
 use tokio::time::timeout;
 use url::{Host, Url};
+
+pub use crate::visit::{Visitor, Way, is_proxied};
 
 /// How long a finished stream gets to close, so that its connection can be used again.
 const DRAIN_LIMIT: Duration = Duration::from_millis(100);
@@ -56,19 +60,15 @@ impl Http {
         Ok(Response { inner, idle_limit: self.idle_limit })
     }
 
-    fn client(&self, url: &Url) -> Result<&Client, ModelError> {
+    /// The client for that URL, for requests that [`Self::post`] cannot make.
+    pub fn client(&self, url: &Url) -> Result<&Client, ModelError> {
         let (is_tls, is_local) = (url.scheme() == "https", is_local(url));
         let slot = &self.clients[usize::from(is_tls)][usize::from(is_local)];
         if let Some(client) = slot.get() {
             return Ok(client);
         }
         let roots = if is_tls { trusted_roots()? } else { RootCertStore::empty() };
-        let builder = Client::builder()
-            .user_agent(concat!("jackline/", env!("CARGO_PKG_VERSION")))
-            .tls_backend_preconfigured(tls(roots)?)
-            .tcp_nodelay(true)
-            // A redirect would carry the key and the conversation to a place that nobody chose.
-            .redirect(redirect::Policy::none());
+        let builder = builder(roots)?;
         let builder = if is_local { builder.no_proxy() } else { builder };
         let client = builder.build().map_err(unreachable)?;
         Ok(slot.get_or_init(|| client))
@@ -116,6 +116,15 @@ impl Response {
     }
 }
 
+fn builder(roots: RootCertStore) -> Result<reqwest::ClientBuilder, ModelError> {
+    Ok(Client::builder()
+        .user_agent(concat!("jackline/", env!("CARGO_PKG_VERSION")))
+        .tls_backend_preconfigured(tls(roots)?)
+        .tcp_nodelay(true)
+        // A redirect would carry the key and the conversation to a place that nobody chose.
+        .redirect(redirect::Policy::none()))
+}
+
 pub fn is_local(url: &Url) -> bool {
     let address = match url.host() {
         Some(Host::Ipv4(address)) => IpAddr::from(address),
@@ -151,7 +160,6 @@ fn tls(roots: RootCertStore) -> Result<ClientConfig, ModelError> {
 
 fn silent(limit: Duration) -> ModelError {
     ModelError::new(ErrorKind::Timeout, format!("the server sent nothing for {limit:?}"))
-        .hint("If it is only slow, raise the provider's `streamIdleTimeoutMs`.")
 }
 
 fn unreachable(error: reqwest::Error) -> ModelError {

@@ -115,9 +115,11 @@ impl Provider {
             headers.insert(name, HeaderValue::from_static(value));
         }
         headers.extend(self.headers.clone());
-        let response = self.http.post(&endpoint.url, headers, body).await?;
+        let response = self.http.post(&endpoint.url, headers, body).await.map_err(if_slow)?;
         match response.status() {
-            200..300 => stream::read(response, shape.reader(max_tokens), sink).await,
+            200..300 => {
+                stream::read(response, shape.reader(max_tokens), sink).await.map_err(if_slow)
+            }
             _ => Err(self.refusal(response).await),
         }
     }
@@ -189,5 +191,14 @@ impl Provider {
         };
         error.hint.get_or_insert(fix);
         error
+    }
+}
+
+fn if_slow(error: ModelError) -> ModelError {
+    match error.kind {
+        ErrorKind::Timeout => {
+            error.hint("If it is only slow, raise the provider's `streamIdleTimeoutMs`.")
+        }
+        _ => error,
     }
 }

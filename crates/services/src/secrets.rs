@@ -26,6 +26,9 @@ pub trait Masks: Send + Sync {
     /// Replaces each mask in `text` with the secret that it stands for. Fails unless that secret
     /// is in `current`, the content of the file at `path`.
     fn restore(&self, text: String, path: &Path, current: &[u8]) -> Result<String>;
+
+    /// Whether `text` holds the mask of a real secret.
+    fn is_in(&self, text: &str) -> bool;
 }
 
 impl Service for dyn Masks {

@@ -181,6 +181,10 @@ impl Masks for Secrets {
         }
         Ok(splice(&text, edits))
     }
+
+    fn is_in(&self, text: &str) -> bool {
+        mask::find(text).any(|mask| self.minter.has_issued(mask.id))
+    }
 }
 
 impl Guard for Secrets {
