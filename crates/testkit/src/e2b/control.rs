@@ -2,6 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
+use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
 
 use super::http::{E2bRequest, Response, decode_query};
@@ -191,8 +192,9 @@ fn list(state: &State, request: &E2bRequest) -> Answer {
     if !(1..=100).contains(&limit) {
         return Err(invalid("limit must be from 1 to 100"));
     }
-    // A query inside the query, so it is encoded twice.
-    let wanted = decode_query(request.query.get("metadata").map_or("", String::as_str));
+    // A query inside the query, which the SDKs encode once more as a whole.
+    let filter = request.query.get("metadata").map_or("", String::as_str);
+    let wanted = decode_query(&percent_decode_str(filter).decode_utf8_lossy());
     let wants_running = request.query.get("state").is_none_or(|states| states.contains("running"));
     let found = state.sandboxes.iter().enumerate().take(before).rev().filter(|(_, record)| {
         let matches = wanted.iter().all(|(key, value)| record.asked["metadata"][key] == **value);

@@ -122,7 +122,13 @@ fn confined(root: Option<&Path>) -> Command {
     for folder in SYSTEM {
         command.args(["--ro-bind-try", folder, folder]);
     }
-    // Root could otherwise write the settings of the kernel there.
-    command.args(["--proc", "/proc", "--remount-ro", "/proc", "--dev", "/dev"]);
+    command.args(["--dev", "/dev", "--proc", "/proc"]);
+    // All but the processes there is the host's kernel, whose settings root could write.
+    for entry in fs::read_dir("/proc").into_iter().flatten().flatten() {
+        let is_process = entry.file_name().to_string_lossy().parse::<u32>().is_ok();
+        if !is_process && !entry.path().is_symlink() {
+            command.arg("--ro-bind-try").args([entry.path(), entry.path()]);
+        }
+    }
     command
 }

@@ -158,7 +158,8 @@ class Seal(InSandbox):
         self.assertEqual(self.call("Remove", path=shared)[0], 500)
 
         writable = output(self.start("""awk '$6 ~ /^rw/ { print $5 }' /proc/self/mountinfo"""))
-        self.assertEqual(writable.split(), [b"/", b"/dev", b"/dev/pts"])
+        self.assertEqual(writable.split(), [b"/", b"/dev", b"/dev/pts", b"/proc"])
+        self.assertEqual(output(self.start("find /proc/[a-z]* -type f -writable")), b"")
         self.assertEqual(output(self.start("awk 'NR > 2 { print $1 }' /proc/net/dev")), b"lo:\n")
         list(self.start("exec 9>/tmp/lock; flock 9; setsid sleep 600 >/dev/null 2>&1 &"))
 
