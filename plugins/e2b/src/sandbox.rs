@@ -9,7 +9,7 @@ use kernel::{Fault, Result};
 use parking_lot::Mutex;
 use serde_json::json;
 
-use crate::envd::{Envd, Event};
+use crate::envd::{Envd, Event, LOST};
 use crate::life::Life;
 use crate::world::Known;
 use crate::{CODE, Settings, wire};
@@ -72,6 +72,18 @@ impl Sandbox {
         };
         let (exit, stderr) = self.stream(None, script, args, stdin, collect).await?;
         Ok((exit, stdout, stderr))
+    }
+
+    /// For a script that is safe to repeat, and whose caller has nobody to report a failure to.
+    pub(crate) async fn insist(&self, script: &str, args: &[&str]) -> Option<Vec<u8>> {
+        for _ in 0..wire::RETRIES {
+            match self.run(script, args, &[]).await {
+                Ok((Exit::Code(0), stdout, _)) => return Some(stdout),
+                Err(fault) if fault.code == LOST => break,
+                _ => {}
+            }
+        }
+        None
     }
 
     /// Writes a file in place, with any missing folders above it.

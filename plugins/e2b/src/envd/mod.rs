@@ -21,6 +21,8 @@ use crate::{CODE, Settings};
 
 pub const PORT: u16 = 49983;
 
+pub const LOST: &str = "E2B_SANDBOX_LOST";
+
 const KEEPALIVE_SECONDS: u64 = 20;
 
 /// Two keepalives, and some time for the network.
@@ -97,7 +99,7 @@ impl Envd {
     async fn loss(&self) -> Option<Fault> {
         let details = tokio::time::timeout(PATIENCE, self.control.details(&self.id)).await;
         matches!(details, Ok(Ok(None))).then(|| {
-            Fault::new("E2B_SANDBOX_LOST", format!("the E2B sandbox {} is gone", self.id)).hint(
+            Fault::new(LOST, format!("the E2B sandbox {} is gone", self.id)).hint(
                 "It expired or was deleted, with its files and processes, so no tool can work in \
                  it again. Start a new run.",
             )

@@ -1,16 +1,18 @@
-# Arguments: MARKER OUTPUTS FOLDER PROGRAM [ARGUMENT...]
+# Arguments: MARKER OUTPUTS FOLDER NAME=VALUE... -- PROGRAM [ARGUMENT...]
 # Prints ACK if the program can start. envd reports an end only once the outputs have closed, so
 # when the program itself ends, this prints NUL MARKER STATUS NUL on each of them.
 _marker=$1 _outputs=$2
 cd -- "$3" 2>/dev/null || { echo "the folder $3 cannot be entered"; exit 1; }
 shift 3
+# Not inherited, since bash would drop some, such as PS1, and obey others.
+while [[ $1 != -- ]]; do export -- "$1"; shift; done
+shift
 type -P -- "$1" >/dev/null || { echo "cannot start $1: No such file or directory"; exit 1; }
-printf '\6'
 exec 3>&1 4>&2 2>/dev/null
 trap : HUP INT QUIT TERM USR1 USR2
 {
     trap : HUP INT QUIT TERM USR1 USR2
-    (exec -- "$@" >&3 2>&4 3>&- 4>&-)
+    (printf '\6' >&3; exec -- "$@" >&3 2>&4 3>&- 4>&-)
     echo $?
 } 2>&1 | {
     trap '' HUP INT QUIT TERM USR1 USR2

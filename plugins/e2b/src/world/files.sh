@@ -109,9 +109,9 @@ put() {
     esac
 }
 
-# MARK PATH...: whether a marked process lives, the time, and each path with its entries.
+# MARK PATH...: whether a process that may write lives, the time, and each path with its entries.
 survey() {
-    printf '%s\0' "$(grep -lsz "^JACKLINE_MARK=$1" /proc/[0-9]*/environ)" "$(date +%s.%N)"
+    printf '%s\0' "$(grep -lsz "^JACKLINE_MARK=$1-w" /proc/[0-9]*/environ)" "$(date +%s.%N)"
     shift
     (($#)) && find "$@" -maxdepth 1 -printf '%d\0%p\0%y\0%m\0%i %s\0%C@\0%l\0' 2>/dev/null
     return 0

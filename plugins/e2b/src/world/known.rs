@@ -6,8 +6,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use kernel::world::{Exit, Kind, Stat};
+use kernel::world::{Kind, Stat};
 
 use super::script::{FILES, fields, to_path, to_time};
 use crate::Sandbox;
@@ -45,19 +46,32 @@ impl Known {
         self.stats.clear();
     }
 
-    pub fn begin_command(&mut self) {
-        self.may_have_strays = true;
-        self.begin_change();
-    }
-
     fn begin_change(&mut self) {
         self.changing += 1;
         self.forget();
     }
 
-    pub fn end_change(&mut self) {
+    fn end_change(&mut self) {
         self.changing -= 1;
         self.forget();
+    }
+}
+
+/// Nothing is remembered while it lives.
+pub struct Change(Arc<Sandbox>);
+
+impl Change {
+    pub fn by_command(sandbox: &Arc<Sandbox>) -> Self {
+        let mut known = sandbox.known.lock();
+        known.may_have_strays = true;
+        known.begin_change();
+        Self(sandbox.clone())
+    }
+}
+
+impl Drop for Change {
+    fn drop(&mut self) {
+        self.0.known.lock().end_change();
     }
 }
 
@@ -73,13 +87,9 @@ pub async fn stat(sandbox: &Sandbox, paths: &[PathBuf]) -> Vec<Option<Stat>> {
     for paths in paths.chunks(PATHS_PER_TRIP) {
         let survey = Survey::of(sandbox, paths);
         let args = [vec!["--", "survey"], survey.arguments()].concat();
-        match sandbox.run(FILES, &args, &[]).await {
-            Ok((Exit::Code(0), report, _)) => {
-                let found = survey.learn(&report);
-                stats.extend(paths.iter().map(|path| found.get(path).cloned().flatten()));
-            }
-            _ => stats.extend(paths.iter().map(|_| None)),
-        }
+        let report = sandbox.insist(FILES, &args).await;
+        let found = report.map(|report| survey.learn(&report)).unwrap_or_default();
+        stats.extend(paths.iter().map(|path| found.get(path).cloned().flatten()));
     }
     stats
 }

@@ -4,6 +4,7 @@
 //! that it costs one round trip. envd's own file calls run as root, and could do none of that.
 
 mod files;
+mod follower;
 mod ignores;
 mod input;
 mod known;

@@ -20,6 +20,9 @@ const GREP: &str = r#"xargs -0r grep -LZasP '\x00' -- |
 /// Makes PCRE read classes and line endings as the host's engine does.
 const DIALECT: &str = "(*UCP)(*ANYCRLF)(?m)";
 
+/// Its path, number and text.
+type Line = (PathBuf, u64, String);
+
 pub async fn glob(sandbox: &Sandbox, policy: &Policy, search: &Search) -> Outcome<Found<PathBuf>> {
     Pattern::new(&search.pattern, &search.root)?;
     let output = walk(sandbox, policy, search, "files_under", &[r"%T@\0%p\0"]).await?;
@@ -105,7 +108,7 @@ fn literal(path: &Path) -> String {
 }
 
 /// A path, a NUL, a number, a colon and a line; and what follows.
-fn next_match(bytes: &[u8]) -> Option<((PathBuf, u64, String), &[u8])> {
+fn next_match(bytes: &[u8]) -> Option<(Line, &[u8])> {
     let (path, rest) = first(bytes);
     let (line, rest) = rest.split_at(memchr::memchr(b'\n', rest)? + 1);
     let (number, line) = line.split_at(memchr::memchr(b':', line)?);
