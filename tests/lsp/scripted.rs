@@ -1,8 +1,8 @@
 use serde_json::{Value, json};
-use testkit::{Project, Reply, assert_contains};
+use testkit::{FakeE2b, FakeModel, Project, Reply, Run, assert_contains};
 
 use super::{lsp, lsp_at};
-use crate::{bash, project, results_of, results_with};
+use crate::{bash, done, project, results_of, results_with};
 
 const WORDS: &str = "pid\ncrash\nbabble\nask\nreach\nhang\n";
 
@@ -117,6 +117,19 @@ fn an_edit_starts_no_server_but_a_running_one_reports_on_it() {
     assert_eq!(results[1], "a.toy:7:1: error: bad\n    bad");
     let added = "\nNew errors, from toy:\na.toy:8:1: error: bad\n    too bad";
     assert!(results[2].ends_with(added), "{}", results[2]);
+}
+
+#[test]
+fn in_an_e2b_sandbox_a_server_is_as_confined_and_reports_on_edits_too() {
+    let (project, e2b) = (toy(json!({"editTimeoutMs": 60000})), FakeE2b::start());
+    let model = FakeModel::serve([hover("reach"), bash("echo bad >> a.toy"), done()]);
+
+    Run::of(e2b.attach(&mut project.command(&model)).args(["--sandbox", "e2b", "do the chores"]))
+        .assert_exit(0);
+
+    let reach = model.request(1).last_tool_result();
+    assert_contains!(reach, r#""workspace": "refused", "cache": "allowed""#);
+    assert_contains!(model.request(2).last_tool_result(), "a.toy:7:1: error: bad");
 }
 
 #[test]

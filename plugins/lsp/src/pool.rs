@@ -24,6 +24,8 @@ use crate::source::Source;
 const LAUNCHER: &str = r#"
 cache="${TMPDIR:-/tmp}/jackline-lsp"
 export XDG_CACHE_HOME="$cache" GOCACHE="$cache/go" CARGO_TARGET_DIR="$cache/cargo"
+# Under pylsp, a search fails if this is missing: the sandbox lets nothing set a file's times.
+mkdir -p "$cache/jedi" && echo > "$cache/jedi/PARSO-CACHE-LOCK"
 PATH="$PWD/node_modules/.bin:$PWD/.venv/bin:$PATH:$HOME/.local/bin:$HOME/.cargo/bin:$HOME/go/bin"
 exec env "$@"
 "#;
