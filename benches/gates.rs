@@ -127,8 +127,13 @@ async fn load(host: &Host, project: &Project, model: &FakeModel) {
     let launch = Launch { home: project.home(), user_home: None, workspace: project.workspace() };
     let config = json!({"baseURL": model.url(), "apiKeyEnv": "BENCH_KEY"});
     let overrides = vec![Override { origin: "the benchmark".into(), row: "llm-deepseek", config }];
-    let sources =
-        Sources { profile: "headless".into(), shipped: PROFILES, patches: Vec::new(), overrides };
+    let sources = Sources {
+        profile: "headless".into(),
+        shipped: PROFILES,
+        patches: Vec::new(),
+        overlays: Vec::new(),
+        overrides,
+    };
     let rows = Config::load(&sources, &launch, host.catalog()).unwrap().rows();
     host.root().provide::<dyn Credentials>(Arc::new(Keys::new(&launch, |_| {}))).unwrap();
     host.root().provide(Arc::new(launch)).unwrap();

@@ -37,5 +37,7 @@
     - id: verify
     # After `verify`, whose receipt it reads.
     - id: completion-review
+    # `--sandbox e2b` enables it.
+    - { id: e2b, disabled: true }
     # Last, so that no other row acts between a call and its snapshots.
     - id: snapshots

@@ -26,6 +26,8 @@ const PROFILES: &[(&str, &str)] = &[
     ("minimal", include_str!("../profiles/minimal.yml")),
 ];
 
+const E2B: &str = include_str!("../profiles/e2b.yml");
+
 const MODES: [&str; 3] = ["read-only", "workspace-write", "danger-full-access"];
 
 /// A coding agent for runs that nobody watches.
@@ -54,6 +56,11 @@ pub(crate) enum Command {
     Ralph(Box<crate::orders::RalphArgs>),
     /// Run a script that starts agents and gathers their results
     Workflow(Box<crate::orders::WorkflowArgs>),
+    /// Run a file of tasks, each in a worktree of its own, and print a JSON line with each patch
+    ///
+    /// A rerun skips what is finished. --max-cost is for all tasks together, and the other limits
+    /// are for each attempt. The exit code is the first of 130, 1, 5, 3 and 4 that a task has.
+    Batch(Box<crate::batch::BatchArgs>),
     /// Show what the last turn changed in this directory, as a patch
     Diff(crate::undo::DiffArgs),
     /// Take back the last turn that changed files here, and keep your own edits
@@ -157,7 +164,8 @@ pub(crate) struct Layers {
 impl Layers {
     pub(crate) fn sources(&self) -> Sources {
         let profile = self.profile.clone().unwrap_or_else(|| "headless".into());
-        Sources { profile, shipped: PROFILES, patches: self.patch.clone(), overrides: Vec::new() }
+        let (patches, overlays, overrides) = (self.patch.clone(), Vec::new(), Vec::new());
+        Sources { profile, shipped: PROFILES, patches, overlays, overrides }
     }
 }
 
@@ -203,6 +211,12 @@ pub(crate) struct Settings {
     /// Whether commands may use the network [default: on]
     #[arg(long, value_parser = ["on", "off"], value_name = "SWITCH")]
     network: Option<String>,
+    /// Where tools and checks run. `e2b` needs E2B_API_KEY [default: local]
+    #[arg(long, value_parser = ["local", "e2b"], value_name = "PLACE")]
+    sandbox: Option<String>,
+    /// On E2B, start with an empty workspace and bring nothing back
+    #[arg(long)]
+    no_sync: bool,
     /// Let a judge refine the rules: System One if TYPESAFE_API_KEY is set, else the run's model
     #[arg(long)]
     judge: bool,
@@ -240,6 +254,7 @@ impl Settings {
         set("--add-dir", "sandbox-policy", "addDirs", paths(&self.add_dir));
         set("--allow-read", "sandbox-policy", "allowRead", paths(&self.allow_read));
         set("--network", "sandbox-policy", "network", json!(self.network));
+        set("--no-sync", "e2b", "sync", json!(self.no_sync.then_some(false)));
         set("--judge", "judge", "enabled", json!(self.judge.then_some(true)));
         set("--plan", "plan-mode", "active", json!(self.plan.then_some(true)));
         set("--no-plan", "plan-mode", "active", json!(self.no_plan.then_some(false)));
@@ -273,11 +288,13 @@ impl Settings {
             set("--model", "agent-default-model", "model", json!(model));
             set("--model", "agent-default-model", "remember", json!(true));
         }
-        Ok(Sources { overrides, ..self.layers.sources() })
+        let on_e2b = self.sandbox.as_deref() == Some("e2b");
+        let overlays = on_e2b.then_some(("--sandbox e2b", E2B)).into_iter().collect();
+        Ok(Sources { overlays, overrides, ..self.layers.sources() })
     }
 }
 
-fn amount(text: &str) -> Result<f64, &'static str> {
+pub(crate) fn amount(text: &str) -> Result<f64, &'static str> {
     text.parse()
         .ok()
         .filter(|amount| (0.0..1e15).contains(amount))

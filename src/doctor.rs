@@ -125,6 +125,9 @@ async fn check_sandbox(agent: &Agent, launch: &Launch) -> Result<String> {
     let program = Program { argv, cwd: agent.cwd().into(), env: Vec::new(), stdin: Vec::new() };
     run_to_end(&*world, &policy, program).await?;
 
+    if matches!(world.mirror(agent.cwd()).await, Ok(Some(_))) {
+        return Ok("a remote sandbox was made, and a command ran in it".into());
+    }
     let was_written = std::fs::remove_file(&target).is_ok();
     if was_written && !world.may_write(&policy, &target).await {
         let message = format!("a command wrote in {} although it may not", launch.home.display());

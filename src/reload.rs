@@ -8,7 +8,7 @@ use config::Sources;
 use kernel::message::UserMessage;
 use kernel::points::{PreStep, StepDecision};
 use kernel::world::Mode;
-use kernel::{Agent, Fault, Host, OrFault, Result, World, async_trait};
+use kernel::{Agent, Fault, Host, OrFault, Result, async_trait};
 use parking_lot::Mutex;
 use services::Sandbox;
 
@@ -56,7 +56,7 @@ impl Reloader {
     async fn check_authors(&self, agent: &Agent) -> Result<()> {
         let kernel = agent.kernel();
         let (Ok(world), Ok(sandbox)) =
-            (kernel.service::<dyn World>(), kernel.service::<dyn Sandbox>())
+            (services::HostWorld::of(kernel), kernel.service::<dyn Sandbox>())
         else {
             return Ok(());
         };

@@ -15,7 +15,7 @@ use crate::app;
 use crate::cli::{Layers, USAGE};
 
 /// Only these plugins' rows are loaded, so that no key is needed and no server starts.
-const PLUGINS: [&str; 3] = ["subprocess", "sandbox-policy", "snapshots"];
+const PLUGINS: [&str; 4] = ["subprocess", "e2b", "sandbox-policy", "snapshots"];
 
 /// The exit code when something could not be put back. As for a run, it calls for a person's look.
 const INCOMPLETE: u8 = 4;

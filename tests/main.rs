@@ -11,6 +11,7 @@ mod config;
 mod crashes;
 mod delegation;
 mod doctor;
+mod e2b;
 mod embedded;
 mod escalation;
 mod faults;

@@ -31,6 +31,8 @@ pub struct Sources {
     /// The built-in profiles: a name, and YAML in the patch format.
     pub shipped: &'static [(&'static str, &'static str)],
     pub patches: Vec<PathBuf>,
+    /// Shipped patches that flags have chosen, each with its flag.
+    pub overlays: Vec<(&'static str, &'static str)>,
     pub overrides: Vec<Override>,
 }
 
@@ -121,6 +123,9 @@ impl Config {
         config.apply_project(launch, catalog)?;
         for patch in &sources.patches {
             config.apply_file(launch.workspace.join(patch), IfMissing::Fail, launch, catalog)?;
+        }
+        for (flag, patch) in &sources.overlays {
+            config.apply(yaml::parse(patch, &|_| Origin::named(*flag))?, launch, catalog)?;
         }
         for flag in &sources.overrides {
             config.apply_override(flag, catalog)?;

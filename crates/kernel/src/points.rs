@@ -38,6 +38,7 @@ points! {
     PostExecute: "tools/post-execute", Terms::SAFETY;
     OnResult: "tools/result", Terms::ADVISORY;
     TurnStopping: "agent/turn-stopping", Terms::SAFETY.without_deadline();
+    TurnOver: "agent/turn-over", Terms::SAFETY.without_deadline();
     SessionEnd: "agent/session-end", Terms::ADVISORY;
     Redact: "session/redact", Terms::SAFETY;
     Observer: "session/event", Terms::ADVISORY;
@@ -189,6 +190,12 @@ pub enum StopDecision {
     Allow,
     /// Say this to the model and take another step.
     SendBack(UserMessage),
+}
+
+/// Awaited however a turn ends, before that is logged. Nothing can cancel it.
+#[async_trait]
+pub trait TurnOver: Send + Sync {
+    async fn over(&self, agent: &Agent) -> Result<()>;
 }
 
 #[async_trait]

@@ -6,7 +6,7 @@ use crate::event::{Position, TurnEnd, TurnStart, UserSaid};
 use crate::listener::contain;
 use crate::message::{ToolResult, UserMessage};
 use crate::model::Finish;
-use crate::points::{PreStep, StepDecision, StopDecision, Stopping, TurnStopping};
+use crate::points::{PreStep, StepDecision, StopDecision, Stopping, TurnOver, TurnStopping};
 use crate::{Agent, CancellationToken, Delivery, Event, Fault, Result, TurnEnding};
 
 /// How often listeners may send one turn back, all together.
@@ -39,6 +39,11 @@ impl Agent {
         self.end_held_work(cancel).await;
         let reason = steps.unwrap_or_else(|panic| Err(panic.into())).unwrap_or_else(|halt| halt.0);
         let mut reason = self.stopped_or(reason);
+        for listener in self.kernel().all::<dyn TurnOver>().iter() {
+            if let Err(error) = listener.consult(listener.over(self)).await {
+                reason = TurnEnding::Error { error };
+            }
+        }
         self.kernel().redactor().ending(&mut reason);
         self.close_open_calls()?;
         self.log(Event::TurnEnd(TurnEnd { turn, reason: reason.clone() }))?;

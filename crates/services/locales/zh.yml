@@ -38,3 +38,5 @@
 "verified": 已验证
 "unchanged": 无更改
 "unverified": 未验证
+"some changes did not come back from the sandbox": 部分更改未能从沙箱带回
+"files were changed here while the checks ran in the sandbox": 沙箱中运行检查期间，本机文件已被更改

@@ -30,6 +30,11 @@ impl Launch {
         )
     }
 
+    /// Holds the files of [`crate::Spill`].
+    pub fn spill(&self) -> PathBuf {
+        self.cache().join("spill")
+    }
+
     /// Holds the checkouts of [`crate::Worktrees`].
     pub fn worktrees(&self) -> PathBuf {
         self.cache().join("worktrees")

@@ -24,7 +24,12 @@ pub trait Undo: Send + Sync {
 
     /// Takes back the last undo that still stands, if there is one.
     async fn redo(&self, agent: &Agent) -> Result<Option<Restored>>;
+
+    /// Runs `change`, which is no tool's call, as a step of the agent's turn under this name.
+    async fn record(&self, agent: &Agent, name: &str, change: Changing<'_>) -> Result<()>;
 }
+
+pub type Changing<'a> = std::pin::Pin<Box<dyn Future<Output = ()> + Send + 'a>>;
 
 impl Service for dyn Undo {
     const NAME: &str = "undo";

@@ -72,6 +72,11 @@ impl Limits {
     }
 }
 
+/// The names of folders that hold no sources, unless git tracks them.
+pub fn generated_names() -> impl Iterator<Item = &'static str> {
+    DEPENDENCIES.iter().chain(BUILD).copied()
+}
+
 /// What a folder is, if it is not source. `holds` says whether it has a file of some name.
 pub(crate) fn generated(
     folder: &Path,

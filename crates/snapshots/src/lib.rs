@@ -26,7 +26,7 @@ mod tree;
 mod undo;
 mod workspace;
 
-pub use crate::coverage::Limits;
+pub use crate::coverage::{Limits, generated_names};
 pub use crate::files::some_of;
 pub use crate::journal::Author;
 pub use crate::workspace::{Options, Running, Workspace};

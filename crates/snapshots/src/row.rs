@@ -1,5 +1,7 @@
 //! The `snapshots` row: a snapshot before and after every call that can change files, and the
 //! services that read them. A workspace's store is opened when it is first needed.
+//!
+//! Where the world is elsewhere, calls are recorded in its mirror. Undo is about this machine's files.
 
 use std::collections::{HashMap, VecDeque};
 use std::io;
@@ -16,8 +18,8 @@ use kernel::{
 };
 use parking_lot::Mutex;
 use services::{
-    Change, FilePatch, Launch, RecordedStep, Restored, Sandbox, Selection, Snapshot, Snapshots,
-    Undo, Work,
+    Change, Changing, FilePatch, HostWorld, Launch, RecordedStep, Restored, Sandbox, Selection,
+    Snapshot, Snapshots, Undo, Work,
 };
 
 use crate::coverage::Limits;
@@ -40,8 +42,9 @@ impl Plugin for SnapshotsPlugin {
 
     async fn apply(&self, ctx: &Context, limits: Limits) -> Result<()> {
         let (launch, sandbox, world) = (ctx.service()?, ctx.service()?, ctx.service()?);
-        let recorder =
-            Arc::new(Recorder { limits, launch, sandbox, world, sites: Mutex::default() });
+        let (host, sites, folders) =
+            (HostWorld::of(ctx.kernel())?, Mutex::default(), Mutex::default());
+        let recorder = Arc::new(Recorder { limits, launch, sandbox, world, host, sites, folders });
         ctx.on::<dyn AroundExecute>(recorder.clone());
         ctx.on_terms::<dyn PreStep>(kernel::Terms::ADVISORY, recorder.clone());
         ctx.on::<dyn SessionEnd>(recorder.clone());
@@ -55,7 +58,10 @@ struct Recorder {
     launch: Arc<Launch>,
     sandbox: Arc<dyn Sandbox>,
     world: Arc<dyn World>,
+    host: Arc<dyn World>,
     sites: Mutex<HashMap<PathBuf, Arc<Site>>>,
+    /// The folder on this machine that has each workspace's files: a mirror, or else itself.
+    folders: Mutex<HashMap<PathBuf, PathBuf>>,
 }
 
 /// A workspace that agents of this process work in.
@@ -105,6 +111,19 @@ impl Site {
         if is_quick { work(self) } else { blocking(move || work(self)).await }
     }
 
+    async fn begin(
+        self: Arc<Self>,
+        author: Option<Author>,
+        written: Option<PathBuf>,
+    ) -> Result<OpenCall> {
+        self.snapshot(move |site| {
+            let (running, presence) =
+                site.with(|it| Ok((it.begin(author, written.as_deref())?, it.presence.clone())))?;
+            Ok(OpenCall { site, presence, running: Some(running) })
+        })
+        .await
+    }
+
     fn fault(&self, error: io::Error) -> Fault {
         error.downcast::<Fault>().unwrap_or_else(|error| {
             Fault::new("SNAPSHOT", format!("cannot use the snapshots of {} in {}: {error}", self.path.display(), self.folder.display()))
@@ -149,14 +168,43 @@ impl Drop for OpenCall {
 }
 
 impl Recorder {
-    fn site(&self, agent: &Agent) -> Arc<Site> {
+    /// Where the agent's calls are recorded, with the files as they are now.
+    async fn current_site(&self, agent: &Agent) -> Result<Arc<Site>> {
+        let mirror = self.world.mirror(agent.cwd()).await.map_err(|error| match error {
+            kernel::world::WorldError::Unavailable(fault) => fault,
+            other => Fault::new("SNAPSHOT", format!("cannot get the workspace's files: {other}")),
+        })?;
+        let folder = mirror.unwrap_or_else(|| agent.cwd().into());
+        self.folders.lock().insert(agent.cwd().into(), folder.clone());
+        Ok(self.site_at(agent, &folder))
+    }
+
+    /// The same without asking the world, if it was ever asked.
+    fn known_site(&self, agent: &Agent) -> Option<Arc<Site>> {
+        let folder = self.folders.lock().get(agent.cwd()).cloned()?;
+        Some(self.site_at(agent, &folder))
+    }
+
+    /// Where a path of the agent's is in the folder that is recorded.
+    fn in_folder(&self, agent: &Agent, path: PathBuf) -> PathBuf {
+        match (self.folders.lock().get(agent.cwd()), path.strip_prefix(agent.cwd())) {
+            (Some(folder), Ok(inside)) => folder.join(inside),
+            _ => path,
+        }
+    }
+
+    fn host_site(&self, agent: &Agent) -> Arc<Site> {
+        self.site_at(agent, agent.cwd())
+    }
+
+    fn site_at(&self, agent: &Agent, files: &Path) -> Arc<Site> {
         let mut sites = self.sites.lock();
-        if let Some(site) = sites.get(agent.cwd()) {
+        if let Some(site) = sites.get(files) {
             return site.clone();
         }
         let (home, hidden) = (self.launch.home.clone(), self.sandbox.policy(agent).hidden);
-        let (limits, world) = (self.limits.clone(), self.world.clone());
-        let path = agent.cwd().canonicalize().unwrap_or_else(|_| agent.cwd().into());
+        let (limits, world) = (self.limits.clone(), self.host.clone());
+        let path = files.canonicalize().unwrap_or_else(|_| files.into());
         let (folder, workspace) = (Workspace::store_folder(&home, &path), path.clone());
         let options = Box::new(move || Options {
             home: home.clone(),
@@ -173,20 +221,21 @@ impl Recorder {
             options,
             workspace: Mutex::default(),
         });
-        sites.insert(agent.cwd().into(), site.clone());
+        sites.insert(files.into(), site.clone());
         site
     }
 
     /// The agent's site, unless nothing was ever recorded there.
     fn recorded_site(&self, agent: &Agent) -> Option<Arc<Site>> {
-        Some(self.site(agent)).filter(|site| Workspace::exists(&self.launch.home, &site.path))
+        Some(self.host_site(agent)).filter(|site| Workspace::exists(&self.launch.home, &site.path))
     }
 
     /// The same, unless the agent's session is too young to be in it.
     fn site_with_session(&self, agent: &Agent) -> Option<Arc<Site>> {
-        let may_have_acted =
-            owner(agent).position().turn > 1 || self.sites.lock().contains_key(agent.cwd());
-        may_have_acted.then(|| self.recorded_site(agent))?
+        let site = self.known_site(agent);
+        let site =
+            site.or_else(|| (owner(agent).position().turn > 1).then(|| self.host_site(agent)));
+        site.filter(|site| Workspace::exists(&self.launch.home, &site.path))
     }
 
     fn site_of(&self, snapshot: &Snapshot) -> Result<Arc<Site>> {
@@ -206,6 +255,13 @@ fn owner(agent: &Agent) -> &Agent {
     agent.parent().filter(|parent| parent.cwd() == agent.cwd()).map_or(agent, owner)
 }
 
+fn author(agent: &Agent, tool: &str) -> Option<Author> {
+    let owner = owner(agent);
+    let Position { turn, step } = owner.position();
+    let (session, is_check) = (owner.id().into(), tool == CHECK);
+    owner.is_stored().then(|| Author { session, turn, step, tool: tool.into(), is_check })
+}
+
 #[async_trait]
 impl AroundExecute for Recorder {
     async fn execute(&self, cx: &ToolContext, next: NextExecute<'_>) -> Result<Output> {
@@ -213,25 +269,18 @@ impl AroundExecute for Recorder {
         if !call.effect.is_external() {
             return next.run(cx).await;
         }
-        let (owner, site) = (owner(agent), self.site(agent));
-        let Position { turn, step } = owner.position();
-        let author = owner.is_stored().then(|| Author {
-            session: owner.id().into(),
-            turn,
-            step,
-            tool: call.name.as_str().into(),
-            is_check: call.name == CHECK,
-        });
+        let site = match self.known_site(agent) {
+            Some(site) => site,
+            None => self.current_site(agent).await?,
+        };
+        let author = author(agent, &call.name);
         let written = if let Effect::Write { path } = &call.effect {
             Some(agent.resolve(path))
         } else {
             None
         };
-        let begun = site.clone().snapshot(move |site| {
-            let (running, presence) =
-                site.with(|it| Ok((it.begin(author, written.as_deref())?, it.presence.clone())))?;
-            Ok(OpenCall { site, presence, running: Some(running) })
-        });
+        let is_file_tool = written.is_some();
+        let begun = site.clone().begin(author, written.map(|path| self.in_folder(agent, path)));
         let mut open = begun.await.map_err(|fault| {
             agent.kernel().notice(&format!(
                 "A call was not run, because it could not have been undone: {fault}."
@@ -253,6 +302,10 @@ impl AroundExecute for Recorder {
             && let Some(running) = open.running.take()
         {
             return site.off_thread(move |it| it.disown(&running)).await.and(output);
+        }
+        // A mirror has what a file tool wrote without asking.
+        if !is_file_tool && let Err(fault) = self.current_site(agent).await {
+            agent.kernel().notice(&format!("The snapshot after a call failed: {fault}."));
         }
         if let Some((before, after)) = site.snapshot(move |_| Ok(open.end())).await? {
             let recent = agent.local::<Recent>();
@@ -288,15 +341,29 @@ impl PreStep for Recorder {
 #[async_trait]
 impl SessionEnd for Recorder {
     async fn ending(&self, agent: &Agent) -> Result<()> {
-        if agent.parent().is_none_or(|parent| parent.cwd() == agent.cwd()) {
+        let is_there = |other: &Agent| other.cwd() == agent.cwd();
+        let is_done_with = if services::is_in_worktree(agent) {
+            !agent.parent().is_some_and(is_there)
+        } else {
+            // Such as one that only stood in a directory, for worktrees to be made of it.
+            !agent.is_stored() && !agent.kernel().agents().iter().any(is_there)
+        };
+        // A mirror goes with the last agent, and its watch with it.
+        let loses_mirror = self.folders.lock().get(agent.cwd()).is_some_and(|it| it != agent.cwd())
+            && !agent.kernel().agents().iter().any(is_there);
+        if !is_done_with && !loses_mirror {
             return Ok(());
         }
-        let Some(site) = self.sites.lock().remove(agent.cwd()) else { return Ok(()) };
+        let mirror = self.folders.lock().remove(agent.cwd());
+        let folders = mirror.iter().map(|it| &**it).chain([agent.cwd()]);
+        let sites: Vec<_> = folders.filter_map(|it| self.sites.lock().remove(it)).collect();
         let is_gone = agent.cwd().try_exists().is_ok_and(|exists| !exists);
         blocking(move || {
-            site.workspace.lock().take();
-            if is_gone {
-                let _ = std::fs::remove_dir_all(&site.folder);
+            for site in sites {
+                site.workspace.lock().take();
+                if is_gone {
+                    let _ = std::fs::remove_dir_all(&site.folder);
+                }
             }
             Ok(())
         })
@@ -313,12 +380,20 @@ impl Snapshots for Recorder {
 
     async fn work(&self, agent: &Agent, since: u64) -> Result<Work> {
         let session = owner(agent).id().to_owned();
-        self.site(agent).off_thread(move |it| it.work(&session, since)).await
+        self.current_site(agent).await?.off_thread(move |it| it.work(&session, since)).await
+    }
+
+    async fn on_host(&self, agent: &Agent) -> Result<Work> {
+        let session = owner(agent).id().to_owned();
+        self.host_site(agent).off_thread(move |it| it.work(&session, u64::MAX)).await
     }
 
     async fn work_since_revision(&self, agent: &Agent, revision: &str) -> Result<Work> {
         let revision = revision.to_owned();
-        self.site(agent).off_thread(move |it| it.work_since_revision(&revision)).await
+        self.current_site(agent)
+            .await?
+            .off_thread(move |it| it.work_since_revision(&revision))
+            .await
     }
 
     fn around(&self, agent: &Agent, call_id: &str) -> Option<(Snapshot, Snapshot)> {
@@ -329,7 +404,7 @@ impl Snapshots for Recorder {
             .iter()
             .find(|(id, ..)| id == call_id)
             .map(|(_, before, after)| (*before, *after))?;
-        self.site(agent).with(|it| Ok((it.lend(before), it.lend(after)))).ok()
+        self.known_site(agent)?.with(|it| Ok((it.lend(before), it.lend(after)))).ok()
     }
 
     fn changes(&self, from: &Snapshot, to: &Snapshot) -> Result<Vec<Change>> {
@@ -381,6 +456,13 @@ impl Undo for Recorder {
 
     async fn redo(&self, agent: &Agent) -> Result<Option<Restored>> {
         self.if_recorded(agent, Workspace::redo).await
+    }
+
+    async fn record(&self, agent: &Agent, name: &str, change: Changing<'_>) -> Result<()> {
+        let site = self.host_site(agent);
+        let mut open = site.clone().begin(author(agent, name), None).await?;
+        change.await;
+        site.snapshot(move |_| Ok(open.end())).await.map(drop)
     }
 }
 

@@ -3,15 +3,14 @@
 use std::collections::BTreeMap;
 use std::io::{self, ErrorKind, IsTerminal, Write};
 
-use kernel::model::Finish;
 use kernel::points::Observer;
-use kernel::{Agent, CancellationToken, Event, Fault, Record, Result};
+use kernel::{Agent, CancellationToken, Fault, Record, Result};
 use parking_lot::Mutex;
 use rust_i18n::t;
 use serde_json::{Value, json};
-use services::{Receipt, Report};
+use services::{LastWords, Outcome, Receipt, Report, printable};
 
-use crate::report::{Outcome, Spending, explain};
+use crate::report::{Spending, Wording, explain};
 use crate::{ReportFile, progress};
 
 #[derive(Debug, Clone, Copy)]
@@ -31,9 +30,8 @@ pub struct Console {
 
 #[derive(Default)]
 struct Seen {
-    /// The root agent's last words, whether or not they were its last reply.
-    last_text: String,
-    last_reply_spoke: bool,
+    /// The root agent's.
+    words: LastWords,
     spending: Spending,
     stopped_jobs: Vec<String>,
     /// By child.
@@ -49,7 +47,7 @@ impl Console {
 
     /// Tells the person something. There is nowhere to report a failure to do so.
     pub fn say(&self, text: &str) {
-        let _ = io::stderr().write_all(format!("{}\n", progress::printable(text)).as_bytes());
+        let _ = io::stderr().write_all(format!("{}\n", printable(text)).as_bytes());
     }
 
     /// Reports a failure to start.
@@ -84,11 +82,11 @@ impl Console {
     pub(crate) fn add_leftovers(&self, receipt: &mut Receipt) {
         let seen = self.seen.lock();
         receipt.stopped_jobs = seen.stopped_jobs.iter().map(|it| progress::one_line(it)).collect();
-        receipt.not_merged = seen.not_merged.values().flatten().cloned().collect();
+        receipt.not_merged.extend(seen.not_merged.values().flatten().cloned());
     }
 
     pub(crate) fn has_answer(&self) -> bool {
-        self.seen.lock().last_reply_spoke
+        self.seen.lock().words.is_answer
     }
 
     /// Prints the answer and the closing lines, and returns the exit code.
@@ -98,7 +96,7 @@ impl Console {
         outcome: &Outcome,
         report: Option<ReportFile>,
     ) -> Result<u8> {
-        let text = std::mem::take(&mut self.seen.lock().last_text);
+        let text = std::mem::take(&mut self.seen.lock().words.text);
         let spending = std::mem::take(&mut self.seen.lock().spending);
         if self.style.json {
             outcome.judged().inspect(|receipt| self.print_json(&crate::json::receipt(receipt)));
@@ -106,7 +104,7 @@ impl Console {
             line["stoppedJobs"] = json!(self.seen.lock().stopped_jobs);
             self.print_json(&line);
         } else if self.has_answer() {
-            let text = if io::stdout().is_terminal() { progress::printable(&text) } else { text };
+            let text = if io::stdout().is_terminal() { printable(&text) } else { text };
             self.print(text.strip_suffix('\n').unwrap_or(&text));
         }
         self.check_stdout()?;
@@ -127,7 +125,7 @@ impl Console {
         if self.style.json {
             self.print_json(&json!({"type": "final", "text": text, "exitCode": 0}));
         } else {
-            self.print(&progress::printable(text.trim_end()));
+            self.print(&printable(text.trim_end()));
         }
         self.check_stdout().map(|()| 0)
     }
@@ -145,7 +143,7 @@ impl Console {
                 let output = checks.filter(|check| !check.explanation.is_empty());
                 let output: Vec<_> =
                     output.map(|check| format!("\n{}", check.explanation.trim_end())).collect();
-                self.print(&progress::printable(&outcome.text(&output)));
+                self.print(&printable(&outcome.text(&output)));
             }
         }
         self.check_stdout().map(|()| self.file_report(outcome, report, &[]))
@@ -173,23 +171,10 @@ impl Observer for Console {
     }
 
     fn event(&self, agent: &Agent, Record { event, .. }: &Record) {
-        if let Event::Assistant(said) = event
-            && agent.parent().is_none()
-        {
-            let (mut seen, text) = (self.seen.lock(), said.message.text());
-            let spoke = !text.trim().is_empty();
-            seen.last_reply_spoke = spoke
-                && said.finish != Finish::Interrupted
-                && said.message.calls().next().is_none();
-            if spoke {
-                seen.last_text = text;
-            }
-        } else if let Some(services::Answer { text }) = event.read()
-            && agent.parent().is_none()
-        {
-            let mut seen = self.seen.lock();
-            (seen.last_text, seen.last_reply_spoke) = (text, true);
-        } else if let Some(services::LeftoverJob { label }) = event.read() {
+        if agent.parent().is_none() {
+            self.seen.lock().words.hear(event);
+        }
+        if let Some(services::LeftoverJob { label }) = event.read() {
             self.seen.lock().stopped_jobs.push(label);
         } else if let Some(Report { id, label, unmerged, .. }) = event.read() {
             self.seen

@@ -31,7 +31,8 @@ pub(crate) struct Document {
 
 impl Documents {
     pub(crate) fn new(ctx: &Context) -> Result<Self> {
-        let (world, launch, sandbox) = (ctx.service()?, ctx.service()?, ctx.service()?);
+        let (world, launch, sandbox) =
+            (services::HostWorld::of(ctx.kernel())?, ctx.service()?, ctx.service()?);
         Ok(Self { world, launch, sandbox, complaints: Mutex::default() })
     }
 

@@ -39,7 +39,7 @@ impl Plugin for SpillPlugin {
     type Config = Config;
 
     async fn apply(&self, ctx: &Context, config: Config) -> Result<()> {
-        let folder = ctx.service::<Launch>()?.cache().join("spill");
+        let folder = ctx.service::<Launch>()?.spill();
         // Counted as overdue, so that the first file of a run brings a sweep.
         let unswept = Arc::new(AtomicU64::new(config.max_total_bytes));
         ctx.provide::<dyn Spill>(Arc::new(Folder { folder, config, unswept }))

@@ -5,6 +5,7 @@ mod envd;
 mod life;
 mod sandbox;
 mod settings;
+mod sync;
 mod wire;
 mod world;
 
@@ -13,6 +14,10 @@ pub use crate::settings::{KEY, Settings};
 pub use crate::world::Remote;
 
 rust_i18n::i18n!("locales", fallback = "en");
+
+pub fn install(catalog: &mut kernel::Catalog) {
+    catalog.add(sync::E2bPlugin);
+}
 
 const CODE: &str = "E2B";
 

@@ -103,7 +103,7 @@ impl Runner {
     pub fn new(ctx: &Context, dialect: &'static str, state_dirs: &[PathBuf]) -> Result<Self> {
         let launch = ctx.service::<Launch>()?;
         Ok(Self {
-            world: ctx.service()?,
+            world: services::HostWorld::of(ctx.kernel())?,
             sandbox: ctx.service()?,
             spill: ctx.service()?,
             summary_chars: SUMMARY_CHARS,

@@ -48,6 +48,10 @@ impl Exam<'_> {
                 return Ok(Some(run).filter(|run| !self.reached_workspace(run)));
             }
         }
+        // Elsewhere nothing hides the workspace from a copy, so a new failure could look old.
+        if self.verifier.world.mirror(self.agent.cwd()).await.map_or(true, |it| it.is_some()) {
+            return Ok(None);
+        }
         match self.unpack(files).await {
             Ok((site, _folder)) => Ok(Some(self.run_at(check, site.with_paths_for(check)).await?)
                 .filter(|run| !self.reached_workspace(run))),

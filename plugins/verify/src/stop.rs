@@ -9,7 +9,9 @@ use kernel::model::Finish;
 use kernel::points::{StopDecision, Stopping, TurnStopping};
 use kernel::{Agent, Plugin, Result, async_trait};
 use parking_lot::Mutex;
-use services::{Assignment, CheckResult, Checks, Finding, Receipt, Snapshot, Verdict, Work};
+use services::{
+    Assignment, CheckResult, Checks, Divergence, Finding, Receipt, Snapshot, Verdict, Work,
+};
 
 use crate::case::{Case, case_owner, has_own_case};
 use crate::exam::{Exam, Urge};
@@ -148,6 +150,25 @@ impl Verifier {
         Ok(is_asked || claims_anew || self.snapshots.has_changes(agent, agent.position().turn)?)
     }
 
+    /// The checks vouch only for the files that they ran on.
+    fn qualified(&self, receipt: Receipt, divergence: Divergence) -> Receipt {
+        let Divergence { kept_back, host_changed, .. } = divergence;
+        let (verdict, reason) = match receipt.verdict {
+            Verdict::Verified | Verdict::Unverified | Verdict::Unchanged
+                if !kept_back.is_empty() =>
+            {
+                (Verdict::NeedsReview, "some changes did not come back from the sandbox")
+            }
+            Verdict::Verified if host_changed => {
+                (Verdict::Unverified, "files were changed here while the checks ran in the sandbox")
+            }
+            _ => return Receipt { not_merged: kept_back, ..receipt },
+        };
+        let falls_short = verdict == Verdict::Unverified && self.config.require_verified;
+        let exit_code = if falls_short { Verdict::Failed } else { verdict }.exit_code();
+        Receipt { verdict, reason: reason.into(), exit_code, not_merged: kept_back, ..receipt }
+    }
+
     pub(crate) async fn examine(&self, agent: &Agent, urge: Urge) -> Result<Receipt> {
         let case = Case::of(agent);
         if urge == Urge::Never && !self.snapshots.has_changes(agent, case.since)? {
@@ -167,10 +188,18 @@ fn unchanged(agent: &Agent) -> Receipt {
 impl Checks for Verifier {
     async fn receipt(&self, agent: &Agent) -> Result<Receipt> {
         let last = agent.local::<Mutex<Rounds>>().lock().receipt.clone();
-        match last.filter(|(position, _)| *position == agent.position()) {
-            Some((_, receipt)) => Ok(receipt),
-            None => self.examine(agent, Urge::Never).await,
-        }
+        let receipt = match last.filter(|(position, _)| *position == agent.position()) {
+            Some((_, receipt)) => receipt,
+            None => self.examine(agent, Urge::Never).await?,
+        };
+        Ok(match Divergence::of_last_turn(agent) {
+            Some(divergence) => self.qualified(receipt, divergence),
+            None => receipt,
+        })
+    }
+
+    fn restore(&self, agent: &Agent, receipt: Receipt) {
+        agent.local::<Mutex<Rounds>>().lock().receipt = Some((agent.position(), receipt));
     }
 
     async fn objection(&self, agent: &Agent, account: &str) -> Result<Option<String>> {

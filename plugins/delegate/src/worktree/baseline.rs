@@ -12,6 +12,7 @@ use std::process::Command;
 
 use config::git::command;
 use kernel::world::Node;
+use landing::Edit;
 
 use super::checkout::Checkout;
 use super::git::{as_path, feed, run};
@@ -22,27 +23,21 @@ const AS_THEY_ARE: &str = "* -text -ident -filter -working-tree-encoding\n";
 const COMPARE: [&str; 5] =
     ["diff-index", "--cached", "--no-renames", "--no-ext-diff", "--no-textconv"];
 
-/// One path that differs, relative to the worktree's folder.
-pub(super) struct Edit {
-    pub(super) path: PathBuf,
-    pub(super) old: Option<Node>,
-    pub(super) new: Option<Node>,
-}
-
 pub(super) struct Baseline<'a>(pub(super) &'a Checkout);
 
 impl Baseline<'_> {
     /// Takes the files as they are now. `linked` is what `workspace` only lent.
     pub(super) fn record(&self, workspace: &Path, linked: &[PathBuf]) -> io::Result<()> {
         let place = &self.0.place;
+        let repository = if self.0.registration.is_some() { workspace } else { &self.0.folder };
         run(&mut command(place)?, &["init", "--quiet", "--bare", "--template=", REPOSITORY])?;
         let info = place.join(REPOSITORY).join("info");
         fs::create_dir_all(&info)?;
         fs::write(info.join("attributes"), AS_THEY_ARE)?;
-        fs::write(info.join("exclude"), self.exclusions(workspace, linked)?)?;
+        fs::write(info.join("exclude"), self.exclusions(repository, workspace, linked)?)?;
         run(&mut self.git()?, &["add", "--all", "."])?;
         let tracked_yet_ignored = ["ls-files", "-z", "--cached", "--ignored", "--exclude-standard"];
-        let names = run(&mut command(workspace)?, &tracked_yet_ignored)?;
+        let names = run(&mut command(repository)?, &tracked_yet_ignored)?;
         let present = names.split(|byte| *byte == 0).map(as_path);
         let present = present.filter(|name| self.0.folder.join(name).is_file());
         self.update_index("--add", present)?;
@@ -52,9 +47,14 @@ impl Baseline<'_> {
     }
 
     /// The repository's own, and the dependency folders.
-    fn exclusions(&self, workspace: &Path, linked: &[PathBuf]) -> io::Result<Vec<u8>> {
-        let own = run(&mut command(workspace)?, &["rev-parse", "--git-path", "info/exclude"])?;
-        let own = Some(workspace.join(as_path(own.trim_ascii_end()))).filter(|it| it.is_file());
+    fn exclusions(
+        &self,
+        repository: &Path,
+        workspace: &Path,
+        linked: &[PathBuf],
+    ) -> io::Result<Vec<u8>> {
+        let own = run(&mut command(repository)?, &["rev-parse", "--git-path", "info/exclude"])?;
+        let own = Some(repository.join(as_path(own.trim_ascii_end()))).filter(|it| it.is_file());
         let mut rules = own.map(fs::read).transpose()?.unwrap_or_default();
         let inside = self.0.folder.strip_prefix(&self.0.top).map_err(io::Error::other)?;
         let folders = linked.iter().filter(|path| path.is_dir());
@@ -114,7 +114,18 @@ impl Baseline<'_> {
 
     /// Writes them for `git apply`, and returns the file.
     pub(super) fn save_patch(&self) -> io::Result<PathBuf> {
-        let patch = run(self.git()?.args(COMPARE), &["--patch", "--binary", START])?;
+        let diff = || {
+            let mut git = self.git()?;
+            git.args(["-c", "core.quotePath=true"]).args(COMPARE);
+            run(&mut git, &["--patch", "--binary", START])
+        };
+        let mut patch = diff()?;
+        // Lines in another encoding would not survive in JSON, so all go as binary.
+        if str::from_utf8(&patch).is_err() {
+            let attributes = self.0.place.join(REPOSITORY).join("info/attributes");
+            fs::write(attributes, format!("{AS_THEY_ARE}* -diff\n"))?;
+            patch = diff()?;
+        }
         let file = self.0.place.join("changes.patch");
         fs::write(&file, patch).map(|()| file)
     }

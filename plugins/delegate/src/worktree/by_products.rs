@@ -11,9 +11,9 @@ pub(super) async fn among(mut added: Vec<PathBuf>, worker: &Agent) -> Result<Vec
     let snapshots = worker.kernel().service::<dyn Snapshots>()?;
     let work = snapshots.work(worker, 0).await?;
     let mut litter = HashSet::new();
-    // A receipt leaves them out. But a root's starts afresh with each request.
+    // A receipt leaves them out. But the user's own starts afresh with each request.
     if let Ok(checks) = worker.kernel().service::<dyn Checks>()
-        && (worker.parent().is_some() || worker.position().turn <= 1)
+        && (services::is_in_worktree(worker) || worker.position().turn <= 1)
     {
         litter.extend(snapshots.changes(&work.start, &work.now)?.into_iter().map(|it| it.path));
         for change in checks.receipt(worker).await?.files {

@@ -26,16 +26,24 @@ pub(super) struct Checkout {
     pub(super) top: PathBuf,
     /// What stands for the owner's directory.
     pub(super) folder: PathBuf,
-    /// The repository's note of this worktree.
-    registration: PathBuf,
+    /// The repository's note of this worktree. A plain copy has none.
+    pub(super) registration: Option<PathBuf>,
 }
 
 impl Checkout {
-    /// Names a new one in `shelf` for `workspace`, which must have a commit.
-    pub(super) fn reserve(shelf: &Path, workspace: &Path) -> io::Result<Self> {
+    /// Fails unless it has a commit.
+    pub(super) fn repository_of(workspace: &Path) -> io::Result<PathBuf> {
         run(&mut command(workspace)?, &["rev-parse", "--verify", "HEAD^{commit}"])?;
         let common = run(&mut command(workspace)?, &["rev-parse", "--git-common-dir"])?;
-        let repository = workspace.join(as_path(common.trim_ascii_end())).canonicalize()?;
+        workspace.join(as_path(common.trim_ascii_end())).canonicalize()
+    }
+
+    /// Names a new one in `shelf` for `workspace`.
+    pub(super) fn reserve(
+        shelf: &Path,
+        workspace: &Path,
+        repository: Option<PathBuf>,
+    ) -> io::Result<Self> {
         DirBuilder::new().recursive(true).mode(0o700).create(shelf)?;
         let name = format!("{WORKTREE_PREFIX}{:012x}", fastrand::u64(..1 << 48));
         let (place, project) = (shelf.canonicalize()?.join(&name), project_root(workspace));
@@ -43,8 +51,8 @@ impl Checkout {
         let top = place.join("files").join(project.file_name().unwrap_or("root".as_ref()));
         let inside = workspace.strip_prefix(project).map_err(io::Error::other)?;
         let folder = top.join(inside).components().collect();
-        let this =
-            Self { place, top, folder, registration: repository.join("worktrees").join(name) };
+        let registration = repository.map(|it| it.join("worktrees").join(name));
+        let this = Self { place, top, folder, registration };
         let record = serde_json::to_vec(&this)?;
         fs::create_dir_all(this.place.join("files"))?;
         fs::write(this.place.join(RECORD), record).map(|()| this)
@@ -52,8 +60,13 @@ impl Checkout {
 
     /// Adds it to the repository, with nothing in `folder` yet.
     pub(super) fn register(&self, workspace: &Path) -> io::Result<()> {
+        let Some(registration) = &self.registration else {
+            // An empty repository, so that none above the cache is taken for its own.
+            fs::create_dir_all(&self.folder)?;
+            return run(&mut command(&self.top)?, &["init", "--quiet", "--template="]).map(drop);
+        };
         // Git names the registration after the path that it is first given.
-        let first = self.place.join(self.registration.file_name().unwrap_or_default());
+        let first = self.place.join(registration.file_name().unwrap_or_default());
         let add = ["worktree", "add", "--detach", "--no-checkout"];
         run(command(workspace)?.args(add).arg(&first), &["HEAD"])?;
         run(command(workspace)?.args(["worktree", "move"]).arg(&first).arg(&self.top), &[])?;
@@ -108,8 +121,10 @@ impl Checkout {
     /// Not by `git worktree remove`, which believes files that the agent could rewrite.
     pub(super) fn remove(&self) -> io::Result<()> {
         let name = self.place.file_name().unwrap_or_default();
-        if self.registration.ends_with(Path::new("worktrees").join(name)) {
-            remove_all(&self.registration)?;
+        if let Some(registration) = &self.registration
+            && registration.ends_with(Path::new("worktrees").join(name))
+        {
+            remove_all(registration)?;
         }
         remove_all(&self.place)
     }

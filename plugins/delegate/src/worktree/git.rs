@@ -9,7 +9,7 @@ use std::process::Command;
 use std::time::Duration;
 
 const DEADLINE: Duration = Duration::from_mins(5);
-pub(super) const MAX_BYTES: u64 = 256 << 20;
+const MAX_BYTES: u64 = 256 << 20;
 
 pub(super) fn run(git: &mut Command, arguments: &[&str]) -> io::Result<Vec<u8>> {
     feed(git, arguments, &[])

@@ -4,26 +4,18 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use kernel::world::{Kind, Node, Policy};
-use kernel::{Call, Effect, Fault, OrFault, Output, Result, Tool, ToolContext, World};
+use kernel::{Call, Effect, Fault, Output, Result, Tool, ToolContext};
+use landing::{Conflict, Destination, Edit};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 use services::{Change, ChangeKind};
 
-use super::CODE;
-use super::baseline::Edit;
-use super::git::MAX_BYTES;
-use super::three_way::{self, Conflict};
-
 const MAX_NAMED: usize = 20;
 
 /// The model is never offered it. Its value is the [`Change`]s that it made.
 pub(super) struct Landing {
-    pub(super) world: Arc<dyn World>,
-    pub(super) policy: Policy,
-    /// The owner's directory, with links resolved.
-    pub(super) root: PathBuf,
+    pub(super) destination: Destination,
     pub(super) edits: Vec<Edit>,
 }
 
@@ -49,7 +41,7 @@ impl Tool for Landing {
         // Removals make way for the rest.
         steps.sort_by_key(|step| step.new.is_some());
         for (index, Edit { path, new, .. }) in steps.iter().enumerate() {
-            if let Err(fault) = self.put(path, new.as_ref(), is_kept).await {
+            if let Err(fault) = self.destination.put(path, new.as_ref(), is_kept).await {
                 return Err(self.take_back(&steps[..index], fault).await);
             }
         }
@@ -73,14 +65,10 @@ impl Landing {
         let removed = self.edits.iter().filter(|edit| edit.new.is_none());
         let removed: BTreeSet<_> = removed.map(|edit| &*edit.path).collect();
         let (mut steps, mut conflicts) = (Vec::new(), Vec::new());
-        for Edit { path, old: base, new: theirs } in &self.edits {
-            let joined = self.ours(path, &removed).await?.and_then(|ours| {
-                Ok((three_way::join(base.as_ref(), ours.as_ref(), theirs.as_ref())?, ours))
-            });
-            match joined {
-                Ok((new, old)) if new == old => {}
-                Ok((new, old)) => steps.push(Edit { path: path.clone(), old, new }),
-                Err(Conflict) => conflicts.push(path.to_string_lossy()),
+        for edit in &self.edits {
+            match self.destination.rebase(edit, &removed).await? {
+                Ok(step) => steps.extend(step),
+                Err(Conflict) => conflicts.push(edit.path.to_string_lossy()),
             }
         }
         if conflicts.is_empty() {
@@ -92,59 +80,9 @@ impl Landing {
         Err(Fault::new("MERGE_CONFLICT", message))
     }
 
-    /// What the owner has at `path`, once `removed` is gone. No link is followed on the way.
-    async fn ours(
-        &self,
-        path: &Path,
-        removed: &BTreeSet<&Path>,
-    ) -> Result<Result<Option<Node>, Conflict>> {
-        let above: Vec<_> = path.ancestors().skip(1).filter(|name| *name != "").collect();
-        for name in above.into_iter().rev() {
-            match self.kind(name).await {
-                Some(Kind::Folder) => {}
-                Some(_) if !removed.contains(name) => return Ok(Err(Conflict)),
-                _ => return Ok(Ok(None)),
-            }
-        }
-        let is_emptied = || removed.iter().any(|name| *name != path && name.starts_with(path));
-        Ok(match self.kind(path).await {
-            None => Ok(None),
-            Some(Kind::Folder) if is_emptied() => Ok(None),
-            Some(Kind::Folder | Kind::Other) => Err(Conflict),
-            Some(Kind::Link(target)) => Ok(Some(Node::Link(target))),
-            Some(Kind::File { mode }) => {
-                let file = self.world.read(&self.policy, &self.root.join(path), 0, MAX_BYTES).await;
-                let file = file.or_fault(CODE, || format!("cannot read {}", path.display()))?;
-                file.at_end.then_some(Some(Node::File { bytes: file.bytes, mode })).ok_or(Conflict)
-            }
-        })
-    }
-
-    async fn kind(&self, path: &Path) -> Option<Kind> {
-        Some(self.world.stat(&[self.root.join(path)]).await.pop()??.kind)
-    }
-
-    /// A folder goes with its last file, unless it `is_kept`.
-    async fn put(
-        &self,
-        path: &Path,
-        node: Option<&Node>,
-        is_kept: impl Fn(&Path) -> bool,
-    ) -> Result<()> {
-        let attempt = || format!("cannot write {}", path.display());
-        if self.kind(path).await == Some(Kind::Folder) {
-            std::fs::remove_dir(self.root.join(path)).or_fault(CODE, attempt)?;
-        }
-        self.world.put(&self.policy, &self.root.join(path), node).await.or_fault(CODE, attempt)?;
-        for name in path.ancestors().skip(1).take_while(|name| *name != "" && !is_kept(name)) {
-            let _ = std::fs::remove_dir(self.root.join(name));
-        }
-        Ok(())
-    }
-
     async fn take_back(&self, done: &[Edit], mut fault: Fault) -> Fault {
         for Edit { path, old, .. } in done.iter().rev() {
-            if let Err(stuck) = self.put(path, old.as_ref(), |_| false).await {
+            if let Err(stuck) = self.destination.put(path, old.as_ref(), |_| false).await {
                 fault.message += &format!("; one change stays, which undo can take back: {stuck}");
             }
         }

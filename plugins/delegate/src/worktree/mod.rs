@@ -5,7 +5,6 @@ mod by_products;
 mod checkout;
 mod git;
 mod landing;
-mod three_way;
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -51,19 +50,11 @@ struct Doomed(OnceLock<Checkout>);
 #[async_trait]
 impl Worktrees for Shelf {
     async fn create(&self, owner: &Agent) -> Result<PathBuf> {
-        let (shelf, workspace) = (self.launch.worktrees(), owner.cwd().to_owned());
-        let reserved = blocking("cannot make a worktree", move || {
-            Checkout::sweep(&shelf);
-            Checkout::reserve(&shelf, &workspace)
-        });
-        let checkout = reserved.await.map_err(|fault| {
-            fault.hint("It takes a git repository with a commit. Go on without isolation.")
-        })?;
-        let filled = self.fill(owner, &checkout).await;
-        if filled.is_err() {
-            let _ = discard(checkout.clone()).await;
-        }
-        filled.map(|()| checkout.folder)
+        self.make(owner, true).await
+    }
+
+    async fn copy(&self, owner: &Agent) -> Result<PathBuf> {
+        self.make(owner, false).await
     }
 
     async fn merge(&self, owner: &Agent, folder: &Path) -> Result<Vec<Change>> {
@@ -89,13 +80,36 @@ impl Worktrees for Shelf {
 
     async fn remove(&self, owner: &Agent, folder: &Path) -> Result<()> {
         let checkout = self.find(folder)?;
-        let Some(worker) = worker_in(owner, folder) else { return discard(checkout).await };
+        let Some(worker) = worker_in(owner, folder) else {
+            let _turn = self.turnstile.lock().await;
+            return discard(checkout).await;
+        };
         worker.local::<Doomed>().0.get_or_init(|| checkout);
         Ok(())
     }
 }
 
 impl Shelf {
+    async fn make(&self, owner: &Agent, needs_commit: bool) -> Result<PathBuf> {
+        let (shelf, workspace) = (self.launch.worktrees(), owner.cwd().to_owned());
+        let reserved = blocking("cannot make a worktree", move || {
+            Checkout::sweep(&shelf);
+            let repository = match Checkout::repository_of(&workspace) {
+                Err(_) if !needs_commit => None,
+                found => Some(found?),
+            };
+            Checkout::reserve(&shelf, &workspace, repository)
+        });
+        let checkout = reserved.await.map_err(|fault| {
+            fault.hint("It takes a git repository with a commit. Go on without isolation.")
+        })?;
+        let filled = self.fill(owner, &checkout).await;
+        if filled.is_err() {
+            let _ = discard(checkout.clone()).await;
+        }
+        filled.map(|()| checkout.folder)
+    }
+
     fn find(&self, folder: &Path) -> Result<Checkout> {
         Checkout::find(&self.launch.worktrees(), folder)
             .or_fault(CODE, || format!("cannot use {}", folder.display()))
@@ -105,7 +119,12 @@ impl Shelf {
         let snapshots = owner.kernel().service::<dyn Snapshots>()?;
         let (new, workspace) = (checkout.clone(), owner.cwd().to_owned());
         let turn = self.turnstile.lock().await;
-        let work = snapshots.work(owner, u64::MAX).await?;
+        let work = if owner.is_stored() {
+            snapshots.work(owner, u64::MAX).await?
+        } else {
+            // It only stands in the directory, so no remote world has newer files.
+            snapshots.on_host(owner).await?
+        };
         if !work.is_complete {
             return Err(Fault::new(CODE, "the workspace has too many files for a worktree")
                 .hint("Go on without isolation."));
@@ -135,12 +154,14 @@ impl Shelf {
             return Ok(Vec::new());
         }
         let _turn = self.turnstile.lock().await;
-        let landing = Landing {
-            world: owner.kernel().service()?,
+        let world = owner.kernel().service::<dyn kernel::World>()?;
+        let destination = ::landing::Destination {
+            is_here: matches!(world.mirror(owner.cwd()).await, Ok(None)),
+            world,
             policy: owner.kernel().service::<dyn Sandbox>()?.policy(owner),
             root: owner.cwd().into(),
-            edits,
         };
+        let landing = Landing { destination, edits };
         let arguments = json!({"worktree": checkout.folder.to_string_lossy()});
         let call = owner.call_own_tool(WorktreesPlugin::NAME, Arc::new(landing), &arguments);
         let (call_id, output) = call.await?;

@@ -35,7 +35,11 @@ impl<S: Scan> Plugin for Row<S> {
 
     async fn apply(&self, ctx: &Context, config: Advising) -> Result<()> {
         if let Some(gate) = Gate::open(ctx, S::NAME, config.level) {
-            let scanner = Scanner { gate, sandbox: ctx.service()?, world: ctx.service()? };
+            let scanner = Scanner {
+                gate,
+                sandbox: ctx.service()?,
+                world: services::HostWorld::of(ctx.kernel())?,
+            };
             self.0.listen(ctx, Arc::new(scanner));
         }
         Ok(())

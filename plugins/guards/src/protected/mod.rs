@@ -41,9 +41,11 @@ impl Plugin for ProtectedPlugin {
     type Config = NoConfig;
 
     async fn apply(&self, ctx: &Context, _: NoConfig) -> Result<()> {
-        let (world, sandbox, launch) = (ctx.service()?, ctx.service()?, ctx.service()?);
+        let (world, sandbox, launch) =
+            (services::HostWorld::of(ctx.kernel())?, ctx.service()?, ctx.service()?);
         let protector = Arc::new(Protector { world, sandbox, launch });
         ctx.on_terms::<dyn SessionStart>(Terms::SAFETY, protector.clone());
+        ctx.register::<dyn services::Protection>(protector.clone());
         ctx.on::<dyn PreExecute>(protector.clone());
         ctx.on::<dyn AroundExecute>(protector.clone());
         ctx.on::<dyn TurnStopping>(protector.clone());
@@ -180,6 +182,13 @@ impl SessionStart for Protector {
         }
         let message = "this run was set up from a project config that has now been put back";
         Err(Fault::new(CODE, message).hint("Run it again."))
+    }
+}
+
+#[async_trait]
+impl services::Protection for Protector {
+    async fn places(&self, agent: &Agent) -> Vec<PathBuf> {
+        survey::survey(&*self.world, &self.policy(agent), None).await.places.into_iter().collect()
     }
 }
 

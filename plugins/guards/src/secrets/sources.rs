@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use kernel::world::{Mode, Policy};
-use kernel::{Agent, ToolContext, World};
+use kernel::{Agent, ToolContext};
 use parking_lot::Mutex;
 use secrecy::ExposeSecret;
-use services::{KeyName, Launch, Sandbox, held_keys};
+use services::{HostWorld, KeyName, Launch, Sandbox, held_keys};
 
 use super::shapes::url_passwords;
 use super::words::{is_ordinary, names_secret};
@@ -49,7 +49,7 @@ impl Sources {
     }
 
     async fn in_workspace(&self, agent: &Agent) -> Option<Vec<Secret>> {
-        let world = agent.kernel().service::<dyn World>().ok()?;
+        let world = HostWorld::of(agent.kernel()).ok()?;
         let mut workspaces = self.workspaces.lock().await;
         if let Some(watched) = workspaces.get(agent.cwd())
             && watched.is_unchanged(&*world).await
@@ -86,8 +86,7 @@ pub(super) async fn named_by(cx: &ToolContext) -> Option<Vec<Secret>> {
         words.map(Path::new).filter(|path| is_env_file(path)).take(MAX_NAMED_FILES).collect();
     let mut secrets = Vec::new();
     for path in paths {
-        let (world, path) =
-            (cx.agent.kernel().service::<dyn World>().ok()?, cx.agent.resolve(path));
+        let (world, path) = (HostWorld::of(cx.agent.kernel()).ok()?, cx.agent.resolve(path));
         let policy = cx.agent.kernel().service::<dyn Sandbox>().ok()?.policy(&cx.agent);
         let file = world.read(&policy, &path, 0, MAX_FILE_BYTES).await;
         secrets.extend(file.iter().flat_map(|file| in_env_file(&file.bytes)));

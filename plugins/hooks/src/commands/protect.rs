@@ -25,7 +25,9 @@ struct Protector {
 
 pub(super) fn register(ctx: &Context, runner: &Runner, files: Vec<PathBuf>) {
     let (world, sandbox) = (runner.world.clone(), runner.sandbox.clone());
-    ctx.on::<dyn AroundExecute>(Arc::new(Protector { world, sandbox, files }));
+    let protector = Arc::new(Protector { world, sandbox, files });
+    ctx.register::<dyn services::Protection>(protector.clone());
+    ctx.on::<dyn AroundExecute>(protector);
 }
 
 pub(super) fn how_to_permit(cx: &ToolContext) -> String {
@@ -37,6 +39,13 @@ impl Protector {
     async fn read(&self, policy: &Policy, path: &Path) -> Option<Vec<u8>> {
         // Settings are refused beyond 1 MiB.
         Some(self.world.read(policy, path, 0, 2 << 20).await.ok()?.bytes)
+    }
+}
+
+#[async_trait]
+impl services::Protection for Protector {
+    async fn places(&self, _: &kernel::Agent) -> Vec<PathBuf> {
+        self.files.clone()
     }
 }
 

@@ -5,10 +5,10 @@ use kernel::world::Node;
 /// Merging lines is quadratic at worst.
 const MAX_TEXT_BYTES: usize = 2 << 20;
 
-pub(super) struct Conflict;
+pub struct Conflict;
 
 /// What is to be at a path that `ours` and `theirs` both made out of `base`.
-pub(super) fn join(
+pub(crate) fn join(
     base: Option<&Node>,
     ours: Option<&Node>,
     theirs: Option<&Node>,
