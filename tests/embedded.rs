@@ -68,7 +68,7 @@ impl World for Keeperless {
         _: Program,
         _: Option<Size>,
     ) -> Outcome<(Box<dyn Process>, Box<dyn Input>)> {
-        Err(WorldError::NotFound)
+        Ok((Box::new(Silent), Box::new(Silent)))
     }
 
     async fn read(&self, _: &Policy, _: &Path, _: u64, _: u64) -> Outcome<Content> {
@@ -128,4 +128,35 @@ impl Process for Ended {
     }
 
     fn kill(&mut self) {}
+}
+
+/// An opened program that takes all input, and never writes or ends.
+struct Silent;
+
+#[async_trait]
+impl Process for Silent {
+    async fn next(&mut self) -> ProcessEvent<'_> {
+        std::future::pending().await
+    }
+
+    fn kill(&mut self) {}
+}
+
+#[async_trait]
+impl Input for Silent {
+    async fn write(&self, _: &[u8]) -> Outcome<()> {
+        Ok(())
+    }
+
+    async fn close(&self) -> Outcome<()> {
+        Ok(())
+    }
+
+    async fn resize(&self, _: Size) -> Outcome<()> {
+        Ok(())
+    }
+
+    async fn signal(&self, _: &str) -> Outcome<()> {
+        Ok(())
+    }
 }

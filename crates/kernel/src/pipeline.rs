@@ -65,7 +65,10 @@ impl Agent {
         let mut ends_turn = false;
         while let Some(first) = tickets.next() {
             let mut group = vec![first];
-            while let Some(read) = tickets.next_if(|next| group[0].is_read() && next.is_read()) {
+            // A call is bound only after the effects before it, on which its own may rest.
+            while group[0].is_read()
+                && let Some(read) = tickets.next_if(Ticket::is_read)
+            {
                 group.push(read);
             }
             let mut results = self.run_group(group);
@@ -159,7 +162,7 @@ impl Agent {
     ) -> Ticket {
         let bound = tool.and_then(|tool| {
             let arguments = parse_arguments(&started.arguments)?;
-            let (effect, body) = tool.bind(&arguments)?;
+            let (effect, body) = tool.bind_for(self, &arguments)?;
             let CallStarted { call_id: id, name, parent, .. } = &started;
             let call = Call {
                 id: id.clone(),

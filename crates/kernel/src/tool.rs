@@ -26,6 +26,11 @@ pub trait Tool: Send + Sync + 'static {
         Effect::Unknown
     }
 
+    /// The same, for a tool whose effect rests on what the agent's earlier calls did.
+    fn effect_for(&self, _agent: &Agent, args: &Self::Args) -> Effect {
+        self.effect(args)
+    }
+
     /// A tool that cannot work for this agent is not offered to it, and refuses.
     fn is_available(&self, _agent: &Agent) -> bool {
         true
@@ -169,6 +174,11 @@ pub trait DynTool: Send + Sync {
     fn is_available(&self, agent: &Agent) -> bool;
     /// Checks the arguments, without doing anything yet.
     fn bind(self: Arc<Self>, arguments: &Value) -> Result<(Effect, Body)>;
+
+    /// The same, for a call that `agent` is about to make.
+    fn bind_for(self: Arc<Self>, _agent: &Agent, arguments: &Value) -> Result<(Effect, Body)> {
+        self.bind(arguments)
+    }
 }
 
 /// A call that is ready to run.
@@ -200,11 +210,22 @@ impl<T: Tool> DynTool for T {
     }
 
     fn bind(self: Arc<Self>, arguments: &Value) -> Result<(Effect, Body)> {
-        let args: T::Args =
-            serde_path_to_error::deserialize(arguments).map_err(invalid_arguments)?;
-        let effect = self.effect(&args);
-        Ok((effect, Box::new(move |cx| Box::pin(async move { self.call(&cx, args).await }))))
+        let args = parse(arguments)?;
+        Ok((self.effect(&args), body(self, args)))
     }
+
+    fn bind_for(self: Arc<Self>, agent: &Agent, arguments: &Value) -> Result<(Effect, Body)> {
+        let args = parse(arguments)?;
+        Ok((self.effect_for(agent, &args), body(self, args)))
+    }
+}
+
+fn parse<A: DeserializeOwned>(arguments: &Value) -> Result<A> {
+    serde_path_to_error::deserialize(arguments).map_err(invalid_arguments)
+}
+
+fn body<T: Tool>(tool: Arc<T>, args: T::Args) -> Body {
+    Box::new(move |cx| Box::pin(async move { tool.call(&cx, args).await }))
 }
 
 pub fn invalid_arguments(problem: impl std::fmt::Display) -> Fault {

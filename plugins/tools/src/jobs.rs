@@ -140,7 +140,7 @@ fn find(cx: &ToolContext, id: &str) -> Result<Job> {
     })
 }
 
-fn label(job: &Job) -> String {
+pub(crate) fn label(job: &Job) -> String {
     job.spec().label.chars().take(MAX_LABEL_CHARS).collect::<String>().replace('\n', " ")
 }
 

@@ -4,6 +4,7 @@ mod files;
 mod jobs;
 mod more;
 mod shell;
+mod terminal;
 mod todo;
 mod unread;
 
@@ -14,6 +15,7 @@ pub fn install(catalog: &mut Catalog) {
     catalog
         .add(shell::ShellPlugin)
         .add(jobs::JobsPlugin)
+        .add(terminal::TerminalPlugin)
         .add(todo::TodoPlugin)
         .add(more::MorePlugin);
 }

@@ -1,6 +1,8 @@
 //! The `bash` tool. A command that is slow, or leaves something running, goes on as a job.
 
+mod carried;
 mod denial;
+mod persistent;
 mod unfinished;
 
 use std::path::PathBuf;
@@ -11,13 +13,15 @@ use kernel::points::TurnStopping;
 use kernel::tool::invalid_arguments;
 use kernel::world::{Exit, Policy, Program, WorldError};
 use kernel::{
-    Context, Effect, Fault, Job, JobSpec, Output, Plugin, Result, Tool, ToolContext, World, need,
+    Agent, Context, Effect, Fault, Job, JobSpec, Output, Plugin, Result, Tool, ToolContext, World,
+    need,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use services::{Escalation, Running, Sandbox, ShellResult, Spill, Stream};
 
+use self::carried::Carrier;
 use self::denial::Denials;
 use crate::unread::Unread;
 
@@ -37,11 +41,19 @@ pub(crate) struct Config {
     max_output_bytes: usize,
     /// Turn it off where the model has no job tools: a slow command is then killed.
     jobs: bool,
+    /// Whether the directory and variables carry over between calls.
+    persistent: bool,
 }
 
 impl Default for Config {
     fn default() -> Self {
-        Self { timeout_ms: 60_000, max_timeout_ms: 600_000, max_output_bytes: 24_000, jobs: true }
+        Self {
+            timeout_ms: 60_000,
+            max_timeout_ms: 600_000,
+            max_output_bytes: 24_000,
+            jobs: true,
+            persistent: false,
+        }
     }
 }
 
@@ -53,7 +65,12 @@ impl Plugin for ShellPlugin {
     async fn apply(&self, ctx: &Context, config: Config) -> Result<()> {
         let (world, sandbox, spill) = (ctx.service()?, ctx.service()?, ctx.service()?);
         ctx.on::<dyn TurnStopping>(Arc::new(unfinished::Reminder));
-        ctx.tool(Bash { ctx: ctx.clone(), world, sandbox, spill, config })
+        let bash = Bash { ctx: ctx.clone(), world, sandbox, spill, config };
+        if bash.config.persistent {
+            ctx.tool(persistent::PersistentBash(bash))
+        } else {
+            ctx.tool(bash)
+        }
     }
 }
 
@@ -92,6 +109,17 @@ impl Tool for Bash {
     }
 
     async fn call(&self, cx: &ToolContext, args: BashArgs) -> Result<Output> {
+        self.run(cx, args, None).await
+    }
+}
+
+impl Bash {
+    async fn run(
+        &self,
+        cx: &ToolContext,
+        args: BashArgs,
+        carrier: Option<&Carrier>,
+    ) -> Result<Output> {
         check_command(&args.command)?;
         let policy = self.sandbox.policy_for(cx, &args.escalation).await?;
         let cwd = cx.agent.resolve(&args.workdir.unwrap_or_default());
@@ -99,7 +127,7 @@ impl Tool for Bash {
         if in_background {
             cx.agent.check_room_for_job()?;
         }
-        let mut running = self.start(cx, &policy, &args.command, cwd.clone()).await?;
+        let mut running = self.start(cx, &policy, &args.command, cwd.clone(), carrier).await?;
         let (world, sandbox) = (self.world.clone(), self.sandbox.clone());
         let denials =
             Denials { world, sandbox, cx: cx.clone(), policy, cwd, command: args.command };
@@ -151,31 +179,30 @@ impl Tool for Bash {
         });
         Ok(Output::text(render(&result, admitted, notes)).with_value(result))
     }
-}
 
-impl Bash {
     async fn start(
         &self,
         cx: &ToolContext,
         policy: &Policy,
         command: &str,
         cwd: PathBuf,
+        carrier: Option<&Carrier>,
     ) -> Result<Running> {
-        let env = [
-            ("DSH_SHELL", "1"),
-            ("DSH_SESSION_ID", cx.agent.id()),
-            ("JACKLINE_SESSION_ID", cx.agent.id()),
-        ];
-        let env = env.map(|(name, value)| (name.into(), value.into()));
-        let program = Program {
+        let mut program = Program {
             argv: vec!["bash".into(), "-c".into(), command.into()],
             cwd: cwd.clone(),
-            env: env.into_iter().chain(services::worktree_env(&cx.agent)).collect(),
+            env: environment(&cx.agent).collect(),
             stdin: Vec::new(),
         };
+        if let Some(carrier) = carrier {
+            carrier.prepare(&mut program, command);
+        }
         let shown = services::Window::bound(&cx.agent, self.config.max_output_bytes);
         match self.world.spawn(policy, program).await {
-            Ok(process) => {
+            Ok(mut process) => {
+                if let Some(carrier) = carrier {
+                    process = carrier.listen(process);
+                }
                 let running = Running::new(process, &self.spill, shown);
                 Ok(if services::admission(cx).is_some() { running.sifting() } else { running })
             }
@@ -212,7 +239,16 @@ impl Bash {
     }
 }
 
-fn check_command(command: &str) -> Result<()> {
+/// What the model's commands get besides the world's own variables.
+pub(crate) fn environment(agent: &Agent) -> impl Iterator<Item = (String, String)> {
+    let env =
+        [("DSH_SHELL", "1"), ("DSH_SESSION_ID", agent.id()), ("JACKLINE_SESSION_ID", agent.id())];
+    env.map(|(name, value)| (name.into(), value.into()))
+        .into_iter()
+        .chain(services::worktree_env(agent))
+}
+
+pub(crate) fn check_command(command: &str) -> Result<()> {
     if command.trim().is_empty() || command.contains('\0') {
         return Err(invalid_arguments("`command` must be text, and not blank"));
     }
