@@ -8,11 +8,13 @@ crate::cases![
     stat_describes_each_path_in_order_without_following_a_final_link,
     stat_takes_odd_names_and_very_many,
     a_settled_version_differs_after_any_change,
+    stat_follows_writes_and_what_a_command_left_running,
     list_gives_every_name_in_a_folder_and_nothing_deeper,
     put_replaces_the_entry_itself,
     put_moves_a_folder_aside_and_never_deletes_it,
     a_watch_reports_changes_or_says_that_it_cannot,
     the_host_sees_remote_files_only_in_a_mirror,
+    put_opens_a_folder_that_is_closed_to_writing,
 ];
 
 async fn kinds(place: &Place, names: &[&str]) -> Vec<Option<Kind>> {
@@ -75,6 +77,21 @@ async fn a_settled_version_differs_after_any_change(place: &Place) {
         assert_eq!(settled(name).await, before);
         place.sh(change).await;
         assert_ne!(settled(name).await, before, "{change}");
+    }
+}
+
+async fn stat_follows_writes_and_what_a_command_left_running(place: &Place) {
+    assert_eq!(kinds(place, &["written", "late"]).await, [None, None]);
+    place.write("written", "").await.unwrap();
+    assert_ne!(kinds(place, &["written"]).await, [None]);
+
+    place
+        .sh("(until [ -e go ]; do sleep 0.01; done; sleep 0.3; mkdir late) >/dev/null 2>&1 &")
+        .await;
+    place.write("go", "").await.unwrap();
+
+    while kinds(place, &["late"]).await != [Some(Kind::Folder)] {
+        tokio::task::yield_now().await;
     }
 }
 
@@ -143,4 +160,12 @@ async fn the_host_sees_remote_files_only_in_a_mirror(place: &Place) {
     let is_here = mirror.is_some() || place.site == Site::Local;
     let on_host = std::fs::read(mirror.unwrap_or(place.path("")).join("file")).ok();
     assert_eq!(on_host, is_here.then(|| b"there".into()));
+}
+
+async fn put_opens_a_folder_that_is_closed_to_writing(place: &Place) {
+    place.sh("mkdir closed; touch closed/file; chmod 555 closed").await;
+
+    put(place, "closed/file", None).await;
+
+    assert_eq!(place.names("closed").await, [""; 0]);
 }

@@ -17,6 +17,7 @@ crate::cases![
     a_write_reaches_every_name_of_a_file,
     a_reader_of_the_old_file_never_sees_a_mixture,
     a_read_only_file_is_not_replaced,
+    of_writes_at_the_same_time_one_wins_whole,
 ];
 
 async fn content_of_any_size_comes_back_unchanged(place: &Place) {
@@ -143,4 +144,14 @@ async fn a_read_only_file_is_not_replaced(place: &Place) {
     assert_fails!(place.write("file", "new").await, Io(_));
 
     assert_eq!(place.read("file").await.unwrap(), b"old");
+}
+
+async fn of_writes_at_the_same_time_one_wins_whole(place: &Place) {
+    let [a, b, c] = [b'a', b'b', b'c'].map(|byte| vec![byte; 1 << 20]);
+    let write = |bytes: &Vec<u8>| place.write("new/file", bytes.clone());
+
+    tokio::try_join!(write(&a), write(&b), write(&c)).unwrap();
+
+    assert!([a, b, c].contains(&place.read("new/file").await.unwrap()));
+    assert_eq!(place.names("new").await, ["file"]);
 }

@@ -27,6 +27,15 @@ const SECRET: &str = "hush-0f1e2d3c4b5a6978";
 /// It only keeps a failure from hanging.
 const PATIENCE: Duration = Duration::from_secs(60);
 
+/// Where a sandbox is known to differ from this machine. `docs/e2b.md` states each.
+const KNOWN_GAPS: &[&str] = &[
+    "a_daemon_with_an_empty_environment_is_ended_too",
+    "exit_codes_that_look_like_signals_stay_codes",
+    "grep_obeys_every_kind_of_ignore_file_of_its_own_repository",
+    "grep_reads_past_a_byte_order_mark",
+    "grep_takes_what_other_dialects_would_read_differently",
+];
+
 type Case = fn(&Place) -> Pin<Box<dyn Future<Output = ()> + '_>>;
 
 /// Lists the cases of a module. One that is left out is reported as dead code.
@@ -69,13 +78,16 @@ fn main() -> ExitCode {
     let mut trials = Vec::new();
     for (prefix, site) in [("local", Site::Local), ("e2b", Site::StandIn), ("live", Site::Live)] {
         for (group, cases) in groups {
-            trials.extend(cases.iter().map(|&(name, case)| {
+            for &(name, case) in cases {
+                let is_gap = site != Site::Local && KNOWN_GAPS.contains(&name);
                 let trial = Trial::test(format!("{prefix}::{group}::{name}"), move || {
                     run(site, case);
                     Ok(())
                 });
-                trial.with_ignored_flag(site == Site::Live)
-            }));
+                if !(is_gap && site == Site::Live) {
+                    trials.push(trial.with_ignored_flag(is_gap || site == Site::Live));
+                }
+            }
         }
     }
     libtest_mimic::run(&Arguments::from_args(), trials).exit_code()

@@ -20,6 +20,11 @@ crate::cases![
     a_program_can_be_killed_as_soon_as_it_starts,
     dropping_a_running_process_kills_it,
     what_a_command_leaves_running_lasts_until_all_processes_are_ended,
+    exit_codes_that_look_like_signals_stay_codes,
+    a_relative_program_is_found_from_the_folder_that_it_starts_in,
+    a_program_that_closes_its_output_is_still_waited_for,
+    a_command_that_signals_its_own_group_harms_no_other,
+    a_daemon_with_an_empty_environment_is_ended_too,
 ];
 
 /// Makes the rest of a script, and all that it starts, hold a lock until they end.
@@ -183,4 +188,47 @@ async fn what_a_command_leaves_running_lasts_until_all_processes_are_ended(place
     place.world.end_processes().await;
 
     assert_eq!(place.sh(state).await, "free\n");
+}
+
+async fn exit_codes_that_look_like_signals_stay_codes(place: &Place) {
+    for code in [130, 141, 143] {
+        let mut process = place.spawn(place.script(&format!("exit {code}"))).await;
+
+        assert_eq!(process.finish().await, Exit::Code(code));
+    }
+}
+
+async fn a_relative_program_is_found_from_the_folder_that_it_starts_in(place: &Place) {
+    place.sh(r"mkdir bin; printf '#!/bin/sh\necho ran' >bin/tool; chmod +x bin/tool").await;
+
+    let mut process = place.spawn(place.program(&["./bin/tool"])).await;
+
+    assert_eq!((process.finish().await, process.text()), (Exit::Code(0), "ran\n".into()));
+}
+
+async fn a_program_that_closes_its_output_is_still_waited_for(place: &Place) {
+    let mut process = place.spawn(place.script("exec >&- 2>&-; seq 99999 >file; exit 9")).await;
+
+    assert_eq!(process.finish().await, Exit::Code(9));
+}
+
+async fn a_command_that_signals_its_own_group_harms_no_other(place: &Place) {
+    let mut other = started(place, "mkfifo go; echo ready; read <go").await;
+
+    for name in ["SIGTERM", "SIGKILL"] {
+        let mut process = place.spawn(place.script(&format!("kill -s {name} 0"))).await;
+        assert_eq!(process.finish().await, signal(name));
+    }
+
+    place.sh("echo >go").await;
+    assert_eq!(other.finish().await, Exit::Code(0));
+}
+
+async fn a_daemon_with_an_empty_environment_is_ended_too(place: &Place) {
+    let script = "(env -i setsid sh -c 'echo ready; exec sleep 600 >&- 2>&-' &)";
+    started(place, script).await.finish().await;
+
+    place.world.end_processes().await;
+
+    place.sh("flock -n lock true").await;
 }

@@ -1,5 +1,7 @@
 //! `glob` and `grep`.
 
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use kernel::CancellationToken;
@@ -20,6 +22,10 @@ crate::cases![
     a_matching_line_loses_its_ending_and_is_cut_between_characters,
     searches_report_odd_names_exactly,
     a_search_that_could_not_run_is_not_an_empty_one,
+    grep_takes_what_other_dialects_would_read_differently,
+    grep_reads_past_a_byte_order_mark,
+    grep_obeys_every_kind_of_ignore_file_of_its_own_repository,
+    a_name_that_is_not_text_is_still_found,
 ];
 
 pub fn search(place: &Place, pattern: &str, root: &str) -> Search {
@@ -183,4 +189,39 @@ async fn a_search_that_could_not_run_is_not_an_empty_one(place: &Place) {
     assert_fails!(world.grep(policy, cancelled).await, Cancelled);
     assert!(world.glob(policy, search(place, "*", "file")).await.is_err());
     assert_eq!(grep(place, search(place, "absent", "")).await, (Vec::new(), 0));
+}
+
+async fn grep_takes_what_other_dialects_would_read_differently(place: &Place) {
+    place.write("f", "cat\nconcat\n中\n").await.unwrap();
+
+    for (pattern, wanted) in
+        [(r"\<cat\>", 1), ("^[a-z&&[^c]]", 0), ("[[a-c][t]]$", 2), (r"\u{4e2d}", 1)]
+    {
+        assert_eq!(grep(place, search(place, pattern, "")).await.1, wanted, "{pattern}");
+    }
+}
+
+async fn grep_reads_past_a_byte_order_mark(place: &Place) {
+    place.write("f", "\u{feff}word\n").await.unwrap();
+
+    assert_eq!(grep(place, search(place, "^word", "")).await.0, ["f:1:word"]);
+}
+
+async fn grep_obeys_every_kind_of_ignore_file_of_its_own_repository(place: &Place) {
+    place
+        .sh("mkdir .git/info; echo a >.git/info/exclude; echo b >.ignore; echo c >.gitignore")
+        .await;
+    place.sh("git init -q --template= nested; echo word | tee a b c d nested/b nested/c").await;
+
+    assert_eq!(grep(place, search(place, "word", "")).await.0, ["d:1:word", "nested/c:1:word"]);
+}
+
+async fn a_name_that_is_not_text_is_still_found(place: &Place) {
+    place.sh(r"mkdir in; echo word >in/$'\xff'").await;
+    let name = OsStr::from_bytes(b"\xff");
+    let (world, policy, path) = (&place.world, &place.policy, place.path("in").join(name));
+
+    assert_eq!(world.list(policy, &place.path("in")).await.unwrap(), [name]);
+    assert_eq!(world.grep(policy, search(place, "word", "")).await.unwrap().items[0].path, path);
+    assert_eq!(world.glob(policy, search(place, "*", "")).await.unwrap().items, [path]);
 }
