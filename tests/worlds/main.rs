@@ -28,13 +28,7 @@ const SECRET: &str = "hush-0f1e2d3c4b5a6978";
 const PATIENCE: Duration = Duration::from_secs(60);
 
 /// Where a sandbox is known to differ from this machine. `docs/e2b.md` states each.
-const KNOWN_GAPS: &[&str] = &[
-    "a_daemon_with_an_empty_environment_is_ended_too",
-    "exit_codes_that_look_like_signals_stay_codes",
-    "grep_obeys_every_kind_of_ignore_file_of_its_own_repository",
-    "grep_reads_past_a_byte_order_mark",
-    "grep_takes_what_other_dialects_would_read_differently",
-];
+const KNOWN_GAPS: &[&str] = &["so_is_death_by_a_signal_that_shells_do_not_remark_on"];
 
 type Case = fn(&Place) -> Pin<Box<dyn Future<Output = ()> + '_>>;
 

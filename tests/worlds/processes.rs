@@ -8,6 +8,7 @@ use crate::place::{Followed, ODD_NAMES, Place, noise, signal};
 crate::cases![
     output_and_exit_codes_are_exact,
     death_by_a_signal_is_told_from_an_exit_code,
+    so_is_death_by_a_signal_that_shells_do_not_remark_on,
     arguments_folder_and_variables_arrive_as_given,
     a_program_that_cannot_start_is_an_error,
     stdin_is_all_there_and_then_ends,
@@ -46,7 +47,15 @@ async fn output_and_exit_codes_are_exact(place: &Place) {
 }
 
 async fn death_by_a_signal_is_told_from_an_exit_code(place: &Place) {
-    for name in ["SIGKILL", "SIGTERM", "SIGINT", "SIGSEGV", "SIGUSR1", "SIGPIPE"] {
+    assert_dies_of(place, &["SIGKILL", "SIGTERM", "SIGSEGV", "SIGUSR1"]).await;
+}
+
+async fn so_is_death_by_a_signal_that_shells_do_not_remark_on(place: &Place) {
+    assert_dies_of(place, &["SIGINT", "SIGPIPE"]).await;
+}
+
+async fn assert_dies_of(place: &Place, names: &[&str]) {
+    for name in names {
         let mut process =
             place.spawn(place.script(&format!("ulimit -c 0; kill -s {name} $$"))).await;
 
@@ -215,7 +224,7 @@ async fn a_program_that_closes_its_output_is_still_waited_for(place: &Place) {
 async fn a_command_that_signals_its_own_group_harms_no_other(place: &Place) {
     let mut other = started(place, "mkfifo go; echo ready; read <go").await;
 
-    for name in ["SIGTERM", "SIGKILL"] {
+    for name in ["SIGINT", "SIGTERM", "SIGKILL"] {
         let mut process = place.spawn(place.script(&format!("kill -s {name} 0"))).await;
         assert_eq!(process.finish().await, signal(name));
     }

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::path::Path;
+use std::sync::atomic::AtomicU32;
 
 use base64::prelude::*;
 use kernel::world::Exit;
@@ -31,8 +32,10 @@ const FROM_FILE: &str = "exec <\"$JACKLINE_INPUT\" || exit; rm -f -- \"$JACKLINE
 pub struct Sandbox {
     pub(crate) envd: Envd,
     pub(crate) settings: Settings,
-    /// Begins the mark that every command, and all that it starts, has in its environment.
+    /// The first digits of the mark that every command, and all that it starts, carries. Then come
+    /// 1 if it may write or else 0, and its number.
     pub(crate) mark: String,
+    pub(crate) commands: AtomicU32,
     pub(crate) known: Mutex<Known>,
     life: Life,
 }
@@ -45,7 +48,8 @@ impl Sandbox {
         let sandbox = Self {
             envd: Envd::new(settings, details)?,
             settings: settings.clone(),
-            mark: crate::nonce(),
+            mark: fastrand::u32(100_000_000..1_000_000_000).to_string(),
+            commands: AtomicU32::new(0),
             known: Mutex::default(),
             life,
         };

@@ -46,6 +46,7 @@ impl Record {
         E2bSandbox {
             id: self.id.clone(),
             metadata: self.asked.get("metadata").cloned().unwrap_or(json!({})),
+            has_internet: self.asked["allow_internet_access"] != false,
             is_deleted: self.is_deleted,
             is_expired: self.is_expired,
             end_at: self.end_at,

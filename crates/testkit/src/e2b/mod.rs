@@ -36,6 +36,8 @@ pub struct FakeE2b {
 pub struct E2bSandbox {
     pub id: String,
     pub metadata: Value,
+    /// As asked for. The stand-in itself never gives any.
+    pub has_internet: bool,
     /// By a client's request.
     pub is_deleted: bool,
     pub is_expired: bool,

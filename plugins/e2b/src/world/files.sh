@@ -111,7 +111,7 @@ put() {
 
 # MARK PATH...: whether a process that may write lives, the time, and each path with its entries.
 survey() {
-    printf '%s\0' "$(grep -lsz "^JACKLINE_MARK=$1-w" /proc/[0-9]*/environ)" "$(date +%s.%N)"
+    printf '%s\0' "$(grep -ls "^Max file locks  *${1}1" /proc/[0-9]*/limits)" "$(date +%s.%N)"
     shift
     (($#)) && find "$@" -maxdepth 1 -printf '%d\0%p\0%y\0%m\0%i %s\0%C@\0%l\0' 2>/dev/null
     return 0
@@ -126,7 +126,8 @@ files_under() {
     return 0
 }
 
-# ROOT, then find's test. After the files come an empty field and the lines of the ignore files.
+# ROOT, then find's test. After the files come an empty field, the lines of the ignore files, and
+# an empty line for each `.git`.
 searchable() {
     resolve "$1"
     if [[ ! -d $path ]]; then permit 1; regular; printf '%s\0\0' "$path"; return; fi
@@ -144,6 +145,7 @@ searchable() {
         find "$path" -mindepth 1 \( "${@:2}" \) -prune -o \
             -type f \( -name .gitignore -o -name .ignore \) -print0
     } 2>/dev/null | sort -zu | xargs -0r grep -HZas ''
+    find "$path" -mindepth 1 \( "${@:2}" \) -prune -name .git -printf '%p\0\n' 2>/dev/null
     return 0
 }
 

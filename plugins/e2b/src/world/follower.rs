@@ -57,7 +57,7 @@ impl Follower {
         };
         let _ = announce.send(Ok(()));
 
-        // It outlives the stream: what the program left running can be killed after its end.
+        // Beside the reader, which a caller who does not read would hold up.
         let (asked, forced, steps) = (self.asked.clone(), self.forced.clone(), self.steps.clone());
         let (over, given_up) = (CancellationToken::new(), CancellationToken::new());
         let killer = async {

@@ -9,6 +9,7 @@ mod ignores;
 mod input;
 mod known;
 mod marker;
+mod pcre;
 mod process;
 mod script;
 mod search;

@@ -1,6 +1,7 @@
 //! Starting and ending commands in the sandbox.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -79,7 +80,8 @@ pub async fn start(
 ) -> Outcome<(Running, Keyboard)> {
     // A language server lives long, and would otherwise keep anything from being remembered.
     let may_write = policy.mode != Mode::ReadOnly || !policy.writable.is_empty();
-    let tag = format!("{}-{}{}", sandbox.mark, if may_write { 'w' } else { 'r' }, crate::nonce());
+    let number = sandbox.commands.fetch_add(1, Ordering::Relaxed);
+    let tag = format!("{}{}{number:08}", sandbox.mark, u8::from(may_write));
     let marker = crate::nonce();
     let request = request(sandbox, policy, &program, talk, &tag, &marker)?;
     let is_terminal = matches!(talk, Talk::Terminal(_));
@@ -133,14 +135,22 @@ fn request(
         argv.push("--");
     }
     let outputs = if is_terminal { "3" } else { "3 4" };
-    argv.extend(["/bin/bash", "-c", COMMAND, "jackline", marker, outputs, text(&program.cwd)?]);
+    argv.extend([
+        "/bin/bash",
+        "-c",
+        COMMAND,
+        "jackline",
+        tag,
+        marker,
+        outputs,
+        text(&program.cwd)?,
+    ]);
     let own: Vec<_> = program.env.iter().map(|(name, value)| format!("{name}={value}")).collect();
     argv.extend(own.iter().map(String::as_str).chain(["--"]));
     argv.extend(program.argv.iter().map(String::as_str));
 
     let terminal = is_terminal.then_some(("TERM", "xterm-256color"));
     let envs = [("LANG", "C.UTF-8")].into_iter().chain(local::UNATTENDED).chain(terminal);
-    let envs = envs.chain([("JACKLINE_MARK", tag)]);
     let envs: Map<_, _> = envs.map(|(name, value)| (name.into(), value.into())).collect();
     let process = json!({"cmd": argv[0], "args": argv[1..], "envs": envs, "cwd": "/"});
     let mut request = json!({"process": process, "tag": tag, "stdin": talk != Talk::Never});

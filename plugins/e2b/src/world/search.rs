@@ -10,15 +10,13 @@ use kernel::world::{Found, Match, Outcome, Policy, Search, WorldError};
 use local::search::{Least, Pattern, VCS_FOLDERS, excerpt, matcher};
 
 use super::ignores::Ignores;
+use super::pcre;
 use super::script::{Level, call, fields, first, rules, to_path, to_time};
 use crate::Sandbox;
 
 /// Takes paths on stdin, drops the files that have a NUL, and cuts lines to what can be kept.
 const GREP: &str = r#"xargs -0r grep -LZasP '\x00' -- |
     LC_ALL=C.UTF-8 xargs -0r grep -nHZasP -e "$1" -- | cut -b -8192"#;
-
-/// Makes PCRE read classes and line endings as the host's engine does.
-const DIALECT: &str = "(*UCP)(*ANYCRLF)(?m)";
 
 /// Its path, number and text.
 type Line = (PathBuf, u64, String);
@@ -53,7 +51,7 @@ pub async fn grep(sandbox: &Sandbox, policy: &Policy, search: &Search) -> Outcom
         Ok(())
     };
     if !files.is_empty() {
-        let pattern = format!("{DIALECT}{}", search.pattern);
+        let pattern = pcre::translate(&search.pattern)?;
         let (_, complaint) = sandbox.stream(None, GREP, &[&pattern], &files, collect).await?;
         match complaint.lines().next().map(|line| line.strip_prefix("grep: ").ok_or(line)) {
             Some(Ok(why)) => {
@@ -113,5 +111,6 @@ fn next_match(bytes: &[u8]) -> Option<(Line, &[u8])> {
     let (line, rest) = rest.split_at(memchr::memchr(b'\n', rest)? + 1);
     let (number, line) = line.split_at(memchr::memchr(b':', line)?);
     let number = str::from_utf8(number).ok()?.parse().ok()?;
-    Some(((to_path(path), number, excerpt(&line[1..])), rest))
+    let after_mark = line[1..].strip_prefix("\u{feff}".as_bytes()).filter(|_| number == 1);
+    Some(((to_path(path), number, excerpt(after_mark.unwrap_or(&line[1..]))), rest))
 }

@@ -1,17 +1,18 @@
 # Arguments: `end MARK TICKS` or `send MARK SIGNAL`. envd signals one pid, so this finds a command's
-# processes by the mark in their environment, which no reused pid can have.
+# processes by the mark that `command.sh` gave them, which no reused pid can have.
 mark=$2
 marked() {
     pids=()
-    for file in $(grep -lsz "^JACKLINE_MARK=$mark" /proc/[0-9]*/environ); do
-        pids+=("${file//[^0-9]/}")
+    for file in $(grep -ls "^Max file locks  *$mark" /proc/[0-9]*/limits); do
+        pid=${file//[^0-9]/}
+        inspect "$pid" 2>/dev/null && [[ $state != Z ]] && pids+=("$pid")
     done
     ((${#pids[@]}))
 }
 
-# Sets `group`, `session` and `foreground`.
+# Sets `state`, `group`, `session` and `foreground`.
 inspect() {
-    read -r line <"/proc/$1/stat" && read -r _ _ group session _ foreground _ <<<"${line##*) }"
+    read -r line <"/proc/$1/stat" && read -r state _ group session _ foreground _ <<<"${line##*) }"
 }
 
 marked || exit 0
@@ -26,7 +27,7 @@ if [[ $1 == send ]]; then
     exit 0
 fi
 
-# Groups take in those that cleared their environment. Our own session is envd's, and is spared.
+# Groups take in those that shed the mark. Our own session is envd's, and is spared.
 inspect $$ && ours=$session
 declare -A targets
 gather() {
