@@ -80,9 +80,11 @@ fn a_url_is_not_taken_for_a_secret_because_it_has_an_id() {
 fn without_the_network_there_is_no_fetch() {
     let site = site();
 
-    let results = results_with(&allowing(&site, ""), &["--network", "off"], [fetch(site.url("/"))]);
+    for flags in [&["--network", "off"][..], &["--plan"]] {
+        let results = results_with(&allowing(&site, ""), flags, [fetch(site.url("/"))]);
 
-    assert_contains!(results[0], "unknown tool");
+        assert_contains!(results[0], "unknown tool");
+    }
     assert!(site.visits().is_empty());
 }
 
