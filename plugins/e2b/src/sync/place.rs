@@ -4,8 +4,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use kernel::world::{Exit, Policy};
-use kernel::{Fault, Kernel, Result};
+use kernel::world::{Exit, Outcome, Policy};
+use kernel::{Fault, Kernel, Result, World};
 use rust_i18n::t;
 use tokio::sync::{Mutex, OnceCell};
 
@@ -44,6 +44,8 @@ struct State {
     unsent: Vec<PathBuf>,
     /// Whether anything but a file tool may have changed the sandbox.
     may_differ: bool,
+    /// One that failed or was abandoned may have happened all the same.
+    unfollowed_writes: usize,
     /// The sandbox's revision that the mirror has.
     fetched: Option<u64>,
     /// A turn has ended, so the host may have moved on.
@@ -212,7 +214,7 @@ impl Place {
         let mut state = self.state.lock().await;
         if let Some(sandbox) = state.sandbox.clone()
             && state.is_filled
-            && state.may_differ
+            && (state.may_differ || state.unfollowed_writes > 0)
             && !state.is_behind
         {
             // Or the host's newer files would look like the sandbox's older ones.
@@ -244,15 +246,24 @@ impl Place {
         Err(self.fault("its .gitignore files cannot be read, or keep changing"))
     }
 
-    /// Follows a file tool's write, with no round trip.
-    pub(super) async fn note_write(&self, resolved: &Path, bytes: Vec<u8>) {
-        let Ok(path) = resolved.strip_prefix(self.workspace()).map(Path::to_owned) else { return };
+    /// A file tool's write, which the mirror follows with no round trip.
+    pub(super) async fn write(
+        &self,
+        policy: &Policy,
+        path: &Path,
+        bytes: Vec<u8>,
+    ) -> Outcome<PathBuf> {
+        let remote = self.remote(false).await?;
+        self.state.lock().await.unfollowed_writes += 1;
+        let resolved = remote.write(policy, path, bytes.clone()).await?;
+        let inside = resolved.strip_prefix(self.workspace()).ok().map(Path::to_owned);
         let mut state = self.state.lock().await;
-        let noted = self.with(move |it| {
+        let followed = self.with(move |it| {
             it.doubt();
-            it.accept_write(&path, bytes)
+            inside.map_or(Ok(()), |path| it.accept_write(&path, bytes))
         });
-        state.may_differ |= noted.await.is_err();
+        state.unfollowed_writes -= usize::from(followed.await.is_ok());
+        Ok(resolved)
     }
 
     pub(super) async fn end_turn(&self) {

@@ -61,10 +61,7 @@ impl World for Sandboxes {
     }
 
     async fn write(&self, policy: &Policy, path: &Path, bytes: Vec<u8>) -> Outcome<PathBuf> {
-        let place = self.place(policy);
-        let resolved = place.remote(false).await?.write(policy, path, bytes.clone()).await?;
-        place.note_write(&resolved, bytes).await;
-        Ok(resolved)
+        self.place(policy).write(policy, path, bytes).await
     }
 
     async fn stat(&self, paths: &[PathBuf]) -> Vec<Option<Stat>> {
