@@ -26,8 +26,18 @@ pub(crate) async fn with_rows<T>(
 ) -> Result<T> {
     let host = Arc::new(Host::new(catalog));
     let front = Headless::attach(host.root(), console.clone());
-    let outcome = match load(&host, launch, sources).await {
-        Ok(()) => work(&front).await,
+    while_loaded(&host, launch, sources, async { work(&front).await }).await
+}
+
+/// The same, for a host that has a front already.
+pub(crate) async fn while_loaded<T>(
+    host: &Arc<Host>,
+    launch: Launch,
+    sources: Sources,
+    work: impl Future<Output = Result<T>>,
+) -> Result<T> {
+    let outcome = match load(host, launch, sources).await {
+        Ok(()) => work.await,
         Err(fault) => Err(fault),
     };
     let closed = host.shutdown().await;

@@ -90,12 +90,16 @@ pub trait Worktrees: Send + Sync {
     /// Returns the folder in it that stands for `owner`'s directory.
     async fn create(&self, owner: &Agent) -> Result<PathBuf>;
 
+    /// Like [`Worktrees::create`], but a directory with no commit to start from is simply copied.
+    async fn copy(&self, owner: &Agent) -> Result<PathBuf>;
+
     /// Brings what has changed in `folder` into `owner`'s files, all of it or nothing, and removes
     /// the worktree. After an error, such as a conflict, the worktree is still there, and the fault
     /// says how to get at the work.
     async fn merge(&self, owner: &Agent, folder: &Path) -> Result<Vec<Change>>;
 
-    /// Writes what a merge would bring as a patch, and returns that file. It goes with the worktree.
+    /// Writes what a merge would bring as a patch in UTF-8, and returns that file. It goes with the
+    /// worktree.
     async fn patch(&self, owner: &Agent, folder: &Path) -> Result<PathBuf>;
 
     /// Drops the worktree and its changes: at once, or when the agent that works in it closes.

@@ -14,6 +14,9 @@ pub trait Checks: Send + Sync {
     /// The receipt of the last turn. If that was cut short, it lists changes but runs no check.
     async fn receipt(&self, agent: &Agent) -> Result<Receipt>;
 
+    /// Gives a resumed agent back the receipt that its log ends with.
+    fn restore(&self, agent: &Agent, receipt: Receipt);
+
     /// Runs the checks now, because the work is said to be complete. If they do not agree, it
     /// returns what to tell the model. `account` is held against them as an answer would be.
     async fn objection(&self, agent: &Agent, account: &str) -> Result<Option<String>>;

@@ -17,6 +17,9 @@ pub trait Snapshots: Send + Sync {
     /// The files now, and as they would be without what those tools did.
     async fn work(&self, agent: &Agent, since: u64) -> Result<Work>;
 
+    /// The files now on this machine, even if the agent's world is elsewhere.
+    async fn on_host(&self, agent: &Agent) -> Result<Work>;
+
     /// The files now, and with those that git does not ignore as they are in a commit.
     async fn work_since_revision(&self, agent: &Agent, revision: &str) -> Result<Work>;
 

@@ -7,9 +7,7 @@ use kernel::model::Usage;
 use kernel::{Agent, Event};
 use serde::Serialize;
 use serde_json::{Value, json};
-use services::Receipt;
-
-use crate::report::Outcome;
+use services::{Outcome, Receipt};
 
 const MAX_RESULT_BYTES: usize = 8 * 1024;
 

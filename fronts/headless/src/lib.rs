@@ -12,28 +12,19 @@ mod stdin;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 
 use kernel::message::UserMessage;
 use kernel::points::Observer;
 use kernel::store::Header;
-use kernel::{
-    Agent, AgentOptions, Context, Delivery, Fault, Kernel, OrFault, Order, Result, Store,
-};
-use services::{Archive, Checks, LeftoverJob};
-use signal_hook::flag;
-use tokio::signal::unix::{SignalKind, signal};
+use kernel::{Agent, AgentOptions, Context, Delivery, Fault, Kernel, Order, Result, Store};
+pub use services::printable;
+use services::{Archive, Checks, Ending, INTERRUPTED, Outcome};
 
 pub use crate::console::{Console, Style};
-pub use crate::progress::printable;
-use crate::report::{Ending, Outcome};
 pub use crate::report_file::ReportFile;
 pub use crate::stdin::read_task;
 
 rust_i18n::i18n!("locales", fallback = "en");
-
-/// The exit code after a signal, or after the reader of stdout has gone.
-const INTERRUPTED: u8 = 130;
 
 #[derive(Default)]
 pub struct Task {
@@ -78,7 +69,7 @@ impl Headless {
     pub async fn run(&self, mut task: Task) -> Result<u8> {
         let resume = self.session_to_resume(&task)?;
         let piped = if task.reads_stdin { stdin::read_material(&self.kernel)? } else { None };
-        self.interrupt_on_signal()?;
+        services::cancel_on_signal(&self.console.interrupted)?;
         let agent =
             Agent::start(&self.kernel, AgentOptions { cwd: task.cwd, resume, parent: None })
                 .await?;
@@ -113,20 +104,9 @@ impl Headless {
             }
         }
         let ending = self.console.interrupted.run_until_cancelled(agent.idle()).await;
-        let stopped = LeftoverJob::stop_all(&agent).await;
-        let checks = self.kernel.service::<dyn Checks>().ok();
-        let receipt = match &checks {
-            Some(checks) => stopped.and(checks.receipt(&agent).await.map(Some)),
-            None => stopped.map(|()| None),
-        };
         let ending = ending
             .map_or(Ending::Interrupted, |ending| Ending::of(ending, self.console.has_answer()));
-        let mut outcome = match (ending, agent.close().await.and(receipt)) {
-            (ending, Ok(receipt)) => Outcome::new(ending, receipt),
-            (Ending::Finished, Err(fault)) => Outcome::new(Ending::Error(fault), None),
-            // The first trouble is the one to report.
-            (ending, Err(_)) => Outcome::new(ending, None),
-        };
+        let mut outcome = Outcome::of(&agent, ending).await.unless(agent.close().await);
         if let Some(receipt) = &mut outcome.receipt {
             self.console.add_leftovers(receipt);
         }
@@ -173,30 +153,6 @@ impl Headless {
                 })
             }
         }
-    }
-
-    /// The first signal ends the turn in good order; a second one does not wait for that.
-    /// SIGHUP is left alone, so that `nohup` works.
-    fn interrupt_on_signal(&self) -> Result<()> {
-        let was_signalled = Arc::new(AtomicBool::new(false));
-        for kind in [SignalKind::interrupt(), SignalKind::terminate()] {
-            // The second is handled inside the handler, as the loop may be stuck writing to a full pipe.
-            let listener = flag::register_conditional_shutdown(
-                kind.into(),
-                INTERRUPTED.into(),
-                was_signalled.clone(),
-            )
-            .and_then(|_| flag::register(kind.into(), was_signalled.clone()))
-            .and_then(|_| signal(kind));
-            let mut listener =
-                listener.or_fault("SIGNAL", || "cannot listen for signals".into())?;
-            let interrupted = self.console.interrupted.clone();
-            tokio::spawn(async move {
-                listener.recv().await;
-                interrupted.cancel();
-            });
-        }
-        Ok(())
     }
 }
 

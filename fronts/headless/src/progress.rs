@@ -50,11 +50,6 @@ pub(crate) fn line(agent: &Agent, event: &Event) -> Option<String> {
     Some(format!("{}{line}", "│ ".repeat(depth)))
 }
 
-/// Text from a model or a command must not drive the terminal.
-pub fn printable(text: &str) -> String {
-    text.replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), "\u{FFFD}")
-}
-
 pub(crate) fn one_line(text: &str) -> String {
     let line = text.split_whitespace().collect::<Vec<_>>().join(" ");
     match line.char_indices().nth(MAX_LINE_CHARS) {

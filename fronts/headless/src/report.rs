@@ -1,86 +1,24 @@
-//! How a run came out, and the closing lines that say so.
+//! The closing lines that say how a run came out.
 
 use std::collections::BTreeMap;
 
+use kernel::Fault;
 use kernel::model::Usage;
-use kernel::{Fault, TurnEnding};
 use rust_i18n::t;
-use services::{Receipt, RequestUsage, Verdict};
+use services::{Ending, Outcome, RequestUsage};
 
-use crate::{INTERRUPTED, receipt};
+use crate::receipt;
 
-pub(crate) struct Outcome {
-    ending: Ending,
-    /// What was observed, if the profile observes. Its verdict counts only if the run was judged.
-    pub(crate) receipt: Option<Receipt>,
+/// An outcome in the person's language.
+pub(crate) trait Wording {
+    fn headline(&self) -> String;
+    /// For a terminal, with `footer` last.
+    fn text(&self, footer: &[String]) -> String;
+    fn markdown(&self, footer: &[String]) -> String;
 }
 
-pub(crate) enum Ending {
-    Finished,
-    Stopped(String),
-    Error(Fault),
-    Interrupted,
-}
-
-impl Ending {
-    pub(crate) fn of(ending: Option<TurnEnding>, has_answer: bool) -> Self {
-        let error =
-            |code, message: &str, hint: &str| Self::Error(Fault::new(code, message).hint(hint));
-        match ending {
-            Some(TurnEnding::Completed) if has_answer => Self::Finished,
-            Some(TurnEnding::Completed) | None => error(
-                "NO_ANSWER",
-                "the model ended its turn without an answer",
-                "Ask it to go on, with --continue.",
-            ),
-            Some(TurnEnding::MaxTokens) => error(
-                "MAX_TOKENS",
-                "the answer was cut off at the model's output limit",
-                "Ask it to go on, with --continue, or raise `maxTokens` in row `agent-default-model`.",
-            ),
-            Some(TurnEnding::Stopped { reason }) => Self::Stopped(reason),
-            Some(TurnEnding::Blocked { reason }) => Self::Error(Fault::new("BLOCKED", reason)),
-            Some(TurnEnding::Error { error }) => Self::Error(error),
-            Some(TurnEnding::Aborted | TurnEnding::Interrupted) => Self::Interrupted,
-        }
-    }
-}
-
-impl Outcome {
-    pub(crate) fn new(ending: Ending, receipt: Option<Receipt>) -> Self {
-        let unobserved = || Receipt::new(Verdict::Unverified, "this profile runs no checks");
-        let receipt = match &ending {
-            Ending::Finished => Some(receipt.unwrap_or_else(unobserved)),
-            Ending::Stopped(reason) => {
-                let (verdict, reason) = (Verdict::Stopped, reason.clone());
-                Some(Receipt {
-                    verdict,
-                    reason,
-                    exit_code: verdict.exit_code(),
-                    ..receipt.unwrap_or_else(unobserved)
-                })
-            }
-            Ending::Error(_) | Ending::Interrupted => receipt,
-        };
-        Self { ending, receipt }
-    }
-
-    /// The receipt, unless the run ended before it could be judged.
-    pub(crate) fn judged(&self) -> Option<&Receipt> {
-        self.receipt
-            .as_ref()
-            .filter(|_| matches!(self.ending, Ending::Finished | Ending::Stopped(_)))
-    }
-
-    pub(crate) fn exit_code(&self) -> u8 {
-        match (self.judged(), &self.ending) {
-            (Some(receipt), _) => receipt.exit_code,
-            (None, Ending::Interrupted) => INTERRUPTED,
-            (None, _) => 1,
-        }
-    }
-
-    pub(crate) fn headline(&self) -> String {
+impl Wording for Outcome {
+    fn headline(&self) -> String {
         match (self.judged(), &self.ending) {
             (Some(receipt), _) => t!("run.verdict", conclusion = receipt.conclusion()).into(),
             (None, Ending::Error(fault)) => explain(fault),
@@ -88,14 +26,13 @@ impl Outcome {
         }
     }
 
-    /// For a terminal, with `footer` last.
-    pub(crate) fn text(&self, footer: &[String]) -> String {
+    fn text(&self, footer: &[String]) -> String {
         let lines =
             [self.headline()].into_iter().chain(self.receipt.iter().flat_map(receipt::lines));
         lines.chain(footer.iter().cloned()).collect::<Vec<_>>().join("\n")
     }
 
-    pub(crate) fn markdown(&self, footer: &[String]) -> String {
+    fn markdown(&self, footer: &[String]) -> String {
         receipt::markdown(&self.headline(), self.receipt.as_ref(), footer)
     }
 }

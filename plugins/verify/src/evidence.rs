@@ -98,7 +98,8 @@ impl AroundExecute for Verifier {
         let output = next.run(cx).await?;
         let commands_before =
             cx.agent.root().local::<Commands>().0.fetch_add(1, Ordering::Relaxed) + 1;
-        let is_configured = |line: &str| self.configured().iter().any(|check| line.contains(check));
+        let is_configured =
+            |line: &str| self.configured(&cx.agent).iter().any(|check| line.contains(check));
         let is_required = |line: &str| {
             let required = crate::required::requirements(&cx.agent).unwrap_or_default();
             required.iter().any(|required| line.contains(&required.command))
@@ -136,8 +137,16 @@ impl AroundExecute for Verifier {
 }
 
 impl Verifier {
-    pub(crate) fn configured(&self) -> &[String] {
-        if self.config.required.is_empty() { &self.config.checks } else { &self.config.required }
+    /// The checks that have to pass: those of `--check`, and a batch's for this task.
+    pub(crate) fn demanded(&self, agent: &Agent) -> Vec<String> {
+        let own = services::Errand::of(agent).and_then(|errand| errand.check);
+        let own = own.filter(|check| !self.config.required.contains(check));
+        self.config.required.iter().cloned().chain(own).collect()
+    }
+
+    pub(crate) fn configured(&self, agent: &Agent) -> Vec<String> {
+        let demanded = self.demanded(agent);
+        if demanded.is_empty() { self.config.checks.clone() } else { demanded }
     }
 
     /// Reads a run's output, and `junit` if it was the last to write those files.

@@ -173,7 +173,8 @@ impl<'a> Exam<'a> {
     /// project that had none gets those that the model gave it.
     fn pinned_checks(&self) -> Vec<Check> {
         let junit = &self.verifier.config.junit;
-        let given = self.verifier.configured().iter();
+        let given = self.verifier.configured(self.agent);
+        let given = given.iter();
         let given: Vec<_> = given
             .map(|command| Check {
                 command: command.clone(),
@@ -221,7 +222,7 @@ impl<'a> Exam<'a> {
         // A check that the user names may well read documents.
         changes.retain(|change| {
             syntax::can_matter(&change.path)
-                || !self.verifier.configured().is_empty()
+                || !self.verifier.configured(self.agent).is_empty()
                 || self.has_demands()
         });
         if changes.is_empty() {
@@ -293,7 +294,7 @@ impl Verifier {
         if !asked.is_empty() && self.sandbox.policy(agent).mode == Mode::ReadOnly {
             asked.clear();
         }
-        asked.extend((!self.config.required.is_empty()).then_some(Scope::All));
+        asked.extend((!self.demanded(agent).is_empty()).then_some(Scope::All));
         asked
     }
 }

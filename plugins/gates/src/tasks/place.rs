@@ -18,8 +18,9 @@ impl Place {
     pub(crate) fn of(agent: &Agent) -> Self {
         let find = || {
             let root = project_root(agent.cwd());
-            // A child's worktree is the same project, under the same freeze and task.
-            let original = project_root(agent.root().cwd()).as_os_str();
+            // A worktree is the same project, under the same freeze and task.
+            let original = services::original_cwd(agent);
+            let original = project_root(&original).as_os_str();
             let key = blake3::hash(original.as_encoded_bytes()).to_hex()[..16].to_owned();
             Self { root: root.into(), key }
         };

@@ -1,10 +1,10 @@
 //! One budget of money, steps and time for a whole tree of agents, counted from the start of the run.
 //!
 //! A request is sent only if its worst case is affordable, beside those of the requests that are
-//! under way, so the limit is never passed.
+//! under way, so the limit is never passed. In a batch, the money is that of all its trees together.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use kernel::message::UserMessage;
 use kernel::model::{ErrorKind, ModelError, Reply, Request, Route, Sink, Usage};
@@ -12,11 +12,11 @@ use kernel::points::{AroundStream, NextStream, Observer, PreStep, StepDecision};
 use kernel::{
     Agent, CancellationToken, Context, Event, Fault, Plugin, Record, Result, async_trait,
 };
-use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use services::{Allowance, RequestUsage};
-use tokio::sync::Notify;
+use services::{Allowance, Errand, RequestUsage};
+
+use super::account::{Purse, Reservation, Spent, accounts, spent};
 
 /// With less room than this, a reply would only be cut off.
 const MIN_OUTPUT_TOKENS: u64 = 512;
@@ -36,6 +36,9 @@ pub(crate) struct Config {
     /// US dollars.
     #[schemars(extend("x-project" = "lower"))]
     max_cost: Option<f64>,
+    /// US dollars for one attempt at a batch's task. There, `maxCost` is the total.
+    #[schemars(extend("x-project" = "lower"))]
+    max_task_cost: Option<f64>,
     /// Replies from the model, children's included.
     #[schemars(extend("x-project" = "lower"))]
     max_steps: Option<u64>,
@@ -50,13 +53,15 @@ impl Plugin for Budget {
 
     async fn apply(&self, ctx: &Context, config: Config) -> Result<()> {
         let time = config.max_time.map(Duration::try_from_secs_f64).transpose();
-        let (Ok(time), false) = (time, config.max_cost.is_some_and(|cost| cost < 0.0)) else {
+        let mut costs = config.max_cost.iter().chain(&config.max_task_cost);
+        let (Ok(time), false) = (time, costs.any(|cost| *cost < 0.0)) else {
             return Err(Fault::new("CONFIG", "a limit cannot be negative")
                 .hint("Set it to null for no limit."));
         };
         let unloaded = CancellationToken::new();
         let limits = Arc::new(Limits {
             cost: config.max_cost,
+            task_cost: config.max_task_cost,
             steps: config.max_steps,
             time,
             unloaded: unloaded.clone(),
@@ -73,63 +78,10 @@ impl Plugin for Budget {
 
 struct Limits {
     cost: Option<f64>,
+    task_cost: Option<f64>,
     steps: Option<u64>,
     time: Option<Duration>,
     unloaded: CancellationToken,
-}
-
-/// Kept on the root agent, so that it outlasts an edit of the limits.
-struct Spent {
-    cost: f64,
-    steps: u64,
-    since: Instant,
-    is_warned: bool,
-    /// The requests that are under way, and the most that they can cost.
-    pending: u64,
-    reserved: f64,
-    released: Arc<Notify>,
-}
-
-impl Default for Spent {
-    fn default() -> Self {
-        let (cost, steps, is_warned, pending, reserved, released) = Default::default();
-        Self { cost, steps, since: Instant::now(), is_warned, pending, reserved, released }
-    }
-}
-
-/// A request's share of the budget, for as long as it is under way.
-struct Reservation {
-    spent: Arc<Mutex<Spent>>,
-    cost: f64,
-}
-
-impl Reservation {
-    fn new(agent: &Agent, cost: f64) -> Self {
-        let spent = spent(agent);
-        {
-            let mut spent = spent.lock();
-            spent.pending += 1;
-            spent.reserved += cost;
-        }
-        Self { spent, cost }
-    }
-}
-
-impl Drop for Reservation {
-    fn drop(&mut self) {
-        let mut spent = self.spent.lock();
-        spent.pending -= 1;
-        spent.reserved = if spent.pending == 0 { 0.0 } else { spent.reserved - self.cost };
-        spent.released.notify_waiters();
-    }
-}
-
-fn spent(agent: &Agent) -> Arc<Mutex<Spent>> {
-    agent.root().local()
-}
-
-fn out_of_money(limit: f64, so_far: f64) -> String {
-    format!("--max-cost {limit} cannot cover another request after ${so_far:.4}")
 }
 
 fn out_of_steps(limit: u64) -> String {
@@ -160,7 +112,8 @@ impl Observer for Limits {
         if let Event::Assistant(_) = event {
             spent(agent).lock().steps += 1;
         } else if let Some(RequestUsage { usage, .. }) = event.read() {
-            spent(agent).lock().cost += usage.cost.unwrap_or_else(|| assumed_cost(&usage));
+            let cost = usage.cost.unwrap_or_else(|| assumed_cost(&usage));
+            accounts(agent).for_each(|spent| spent.lock().cost += cost);
         }
     }
 }
@@ -176,8 +129,10 @@ impl PreStep for Limits {
             agent.root().stop(&reason);
             return Ok(StepDecision::Stop(reason));
         }
+        // A task that a batch's total stops is resumed, so it should not wind up early.
+        let own_cost = if Errand::of(agent).is_some() { self.task_cost } else { self.cost };
         let shares = [
-            ("money", self.cost.map(|limit| spent.cost / limit)),
+            ("money", own_cost.map(|limit| spent.cost / limit)),
             // The step that is about to be taken counts, so that even the last one is warned.
             (
                 "steps",
@@ -210,7 +165,8 @@ impl AroundStream for Limits {
         sink: Sink<'_>,
         next: NextStream<'_>,
     ) -> Result<Reply, ModelError> {
-        let released = spent(agent).lock().released.clone();
+        let widest = accounts(agent).last().unwrap_or_else(|| spent(agent));
+        let released = widest.lock().released.clone();
         loop {
             let release = released.notified();
             let Some((max_tokens, _reservation)) = self.admit(agent, request)? else {
@@ -228,9 +184,8 @@ impl AroundStream for Limits {
 
 impl Allowance for Limits {
     fn reserve(&self, agent: &Agent, dollars: f64) -> Result<Box<dyn Send>> {
-        let Spent { cost, reserved, .. } = *spent(agent).lock();
-        match self.cost.filter(|limit| cost + reserved + dollars > *limit) {
-            Some(limit) => Err(Fault::new("QUOTA", out_of_money(limit, cost))),
+        match Purse::tightest(agent, self.cost, self.task_cost).filter(|it| dollars > it.left) {
+            Some(purse) => Err(Fault::new("QUOTA", purse.refusal())),
             None => Ok(Box::new(Reservation::new(agent, dollars))),
         }
     }
@@ -244,7 +199,7 @@ impl Limits {
         agent: &Agent,
         request: &Request,
     ) -> Result<Option<(Option<u64>, Reservation)>, ModelError> {
-        let Spent { cost: so_far, steps, pending, reserved, .. } = *spent(agent).lock();
+        let Spent { steps, pending, .. } = *spent(agent).lock();
         // A request beside the conversation is no step, and the run can go on without it.
         let is_aside = agent.is_aside(request);
         let stop = |reason: String| {
@@ -256,11 +211,13 @@ impl Limits {
         if let Some(limit) = self.steps.filter(|limit| !is_aside && steps + pending >= *limit) {
             return if pending > 0 { Ok(None) } else { stop(out_of_steps(limit)) };
         }
-        let Some(limit) = self.cost else { return Ok(Some((None, Reservation::new(agent, 0.0)))) };
+        let Some(purse) = Purse::tightest(agent, self.cost, self.task_cost) else {
+            return Ok(Some((None, Reservation::new(agent, 0.0))));
+        };
         let route = &request.route;
         let cost = |usage: Usage| agent.cost(route, &usage).unwrap_or_else(|| assumed_cost(&usage));
         let input = cost(Usage { input_tokens: agent.prompt_tokens(request), ..Usage::default() });
-        let left = limit - so_far - reserved - input;
+        let left = purse.left - input;
         let per_token = cost(Usage { output_tokens: 1, ..Usage::default() });
         let affordable =
             if per_token == 0.0 && left >= 0.0 { u64::MAX } else { (left / per_token) as u64 };
@@ -269,20 +226,20 @@ impl Limits {
         if affordable >= wanted {
             return Ok(Some((None, reserve(wanted))));
         }
-        if pending > 0 {
+        if purse.is_in_use {
             return Ok(None);
         }
         if affordable >= MIN_OUTPUT_TOKENS {
             return Ok(Some((Some(affordable), reserve(affordable))));
         }
-        let mut reason = out_of_money(limit, so_far);
+        let mut reason = purse.refusal();
         if agent.cost(route, &Usage::default()).is_none() {
             reason += &format!(
                 "; {} has no `prices` in the config, so high ones were assumed",
                 route.model
             );
         }
-        stop(reason)
+        stop(if is_aside { reason } else { purse.exhaust(reason) })
     }
 }
 

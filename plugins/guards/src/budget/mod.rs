@@ -1,5 +1,6 @@
 //! What a run spends, and when it has to stop.
 
+mod account;
 mod command;
 mod limits;
 mod meter;

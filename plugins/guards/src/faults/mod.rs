@@ -2,6 +2,7 @@
 
 mod answer;
 mod markup;
+mod pace;
 mod poison;
 mod repetition;
 mod retry;
@@ -13,6 +14,7 @@ pub(crate) fn install(catalog: &mut Catalog) {
     catalog
         .add(stream::StreamWatch)
         .add(answer::AnswerCheck)
+        .add(pace::Pace)
         .add(retry::Retry)
         .add(poison::SetAside);
 }

@@ -1,0 +1,417 @@
+//! `jackline batch`: many tasks at once, each in a worktree of its own.
+
+use std::collections::BTreeMap;
+use std::process::{Child, Command};
+use std::time::{Duration, Instant};
+
+use serde_json::{Value, json};
+use testkit::{FakeE2b, FakeModel, Project, Reply, Request, Run, assert_contains, wait_until};
+
+use crate::{bash, done, project};
+
+const BATCH: [&str; 2] = ["batch", "../tasks.jsonl"];
+
+fn repository() -> Project {
+    project().with_files([("README.md", "A project.\n")]).committed()
+}
+
+fn list(project: &Project, tasks: impl IntoIterator<Item = Value>) {
+    project.write(BATCH[1], tasks.into_iter().map(|it| format!("{it}\n")).collect::<String>());
+}
+
+/// A task whose words tell [`obey`] what to run.
+fn task(id: &str, command: &str) -> Value {
+    json!({"id": id, "task": format!("Run: {command}")})
+}
+
+fn numbered(count: usize) -> impl Iterator<Item = Value> {
+    (0..count).map(|n| task(&format!("t{n}"), &format!("echo {n} >> {n}.txt")))
+}
+
+fn obey(request: &Request) -> Reply {
+    let texts = request.user_texts();
+    let command = texts.iter().find_map(|text| text.strip_prefix("Run: ")).unwrap();
+    if request.tool_results().is_empty() { bash(command) } else { done() }
+}
+
+fn command(project: &Project, model: &FakeModel, flags: &[&str]) -> Command {
+    let mut command = project.command(model);
+    command.args(BATCH).args(flags);
+    command
+}
+
+fn batch(project: &Project, model: &FakeModel, flags: &[&str]) -> Run {
+    Run::of(&mut command(project, model, flags))
+}
+
+fn ended(child: Child) -> Run {
+    child.wait_with_output().unwrap().into()
+}
+
+fn by_id(run: &Run) -> BTreeMap<String, Value> {
+    let lines = run.json().into_iter().map(|it| (it["id"].as_str().unwrap().to_owned(), it));
+    let lines: BTreeMap<_, _> = lines.collect();
+    assert_eq!(lines.len(), run.json().len(), "a task has two lines:\n{}", run.stdout);
+    lines
+}
+
+fn apply(project: &Project, folder: &str, line: &Value) {
+    let file = project.path("../task.patch");
+    project.write(&file, line["patch"].as_str().unwrap());
+    project.sh(&format!("cd {folder} && git apply {}", file.display()));
+}
+
+fn assert_no_worktree_is_left(project: &Project) {
+    assert_eq!(project.sh("ls -A ~/.cache/jackline/worktrees"), "");
+    assert_eq!(project.sh("git worktree list").lines().count(), 1);
+}
+
+#[test]
+fn each_task_gets_its_own_files_session_and_patch_and_the_checkout_is_untouched() {
+    let project = repository();
+    project.write("README.md", "Not committed.\n");
+    let latin = r"printf 'caf\351\n' > latin.txt";
+    list(
+        &project,
+        [
+            task("a", "echo a >> README.md"),
+            task("b", "echo b >> README.md"),
+            task("../../c", latin),
+        ],
+    );
+
+    let run = batch(&project, &FakeModel::respond(obey), &["--jobs", "3"]);
+
+    let lines = by_id(run.assert_exit(0));
+    assert_eq!(project.sh("git status --short && cat README.md"), " M README.md\nNot committed.\n");
+    assert_no_worktree_is_left(&project);
+    assert_eq!(
+        (&lines["a"]["verdict"], &lines["a"]["attempts"]),
+        (&json!("unverified"), &json!(1))
+    );
+    assert!(lines["a"]["cost"].as_f64().unwrap() > 0.0);
+    assert_ne!(lines["a"]["session"], lines["b"]["session"]);
+    apply(&project, ".", &lines["b"]);
+    apply(&project, ".", &lines["../../c"]);
+    assert_eq!(project.read("README.md"), "Not committed.\nb\n");
+    assert_eq!(std::fs::read(project.path("latin.txt")).unwrap(), b"caf\xe9\n");
+    assert_eq!(run.stderr.lines().count(), 1, "no bar without a terminal: {}", run.stderr);
+    assert_eq!(project.sh("ls ~/.jackline/batches/*/*.json").lines().count(), 3);
+}
+
+#[test]
+fn a_task_may_be_in_another_repository_in_a_folder_of_one_or_in_none() {
+    let project = repository();
+    project.write("../other/sub/n.txt", "1\n");
+    project.write("../plain/n.txt", "1\n");
+    project.sh("cd ../other && git init -q && git add -A && git commit -qm start");
+    let folders = ["../other/sub", "../plain"];
+    list(&project, folders.map(|it| json!({"id": it, "task": "Run: echo 2 >> n.txt", "dir": it})));
+
+    let lines = by_id(batch(&project, &FakeModel::respond(obey), &[]).assert_exit(0));
+
+    for folder in folders {
+        assert_eq!(project.sh(&format!("cd {folder} && ls -A && cat n.txt")), "n.txt\n1\n");
+        apply(&project, folder, &lines[folder]);
+        assert_eq!(project.read(format!("{folder}/n.txt")), "1\n2\n");
+    }
+}
+
+#[test]
+fn a_check_applies_to_its_own_task_alone() {
+    let project = repository();
+    let checked = |id: &str, command: &str| json!({"id": id, "task": format!("Run: {command}"), "check": "test -f ok"});
+    let tasks = [checked("good", "touch ok"), checked("bad", "touch no"), checked("idle", "ls")];
+    list(&project, tasks.into_iter().chain([task("free", "touch no")]));
+
+    let lines = by_id(batch(&project, &FakeModel::respond(obey), &[]).assert_exit(3));
+
+    let verdicts = ["good", "bad", "idle", "free"].map(|id| lines[id]["verdict"].clone());
+    assert_eq!(verdicts, ["verified", "failed", "failed", "unverified"]);
+}
+
+#[test]
+fn a_freeze_of_the_project_holds_in_a_tasks_worktree() {
+    let project = repository();
+    project.write("src/a.txt", "a\n");
+    Run::of(project.jackline().args(["freeze", "src"])).assert_exit(0);
+    list(&project, [task("a", "echo b >> src/a.txt; echo b >> README.md")]);
+
+    let lines = by_id(&batch(&project, &FakeModel::respond(obey), &[]));
+
+    let patch = lines["a"]["patch"].as_str().unwrap();
+    assert!(patch.contains("src/a.txt") && !patch.contains("README.md"), "{patch}");
+}
+
+#[test]
+fn bad_lines_are_reported_by_number_before_anything_runs() {
+    let (project, model) = (repository(), FakeModel::serve([]));
+    let lines = [
+        r#"{"id": "a", "task": "fine"}"#,
+        "",
+        r#"{"id": "a", "task": "again"}"#,
+        r#"{"id": "b", "task": "x", "dir": "nowhere"}"#,
+        r#"{"id": "c", "task": "x", "chek": "true"}"#,
+        r#"{"id": "d", "task": " "}"#,
+        r#"["e", "x"]"#,
+        r#"{"id": "f""#,
+    ];
+    project.write(BATCH[1], lines.join("\n"));
+
+    let run = batch(&project, &model, &["--shard", "1/9"]);
+
+    run.assert_exit(2)
+        .assert_stderr(r#"line 3: the id "a" is taken by line 1"#)
+        .assert_stderr(r#"line 4: cannot open the directory "nowhere""#)
+        .assert_stderr("line 5: unknown field `chek`")
+        .assert_stderr("line 6: `task` is blank")
+        .assert_stderr("line 7: it is not a JSON object")
+        .assert_stderr("line 8: EOF");
+    assert_eq!((&*run.stdout, model.request_count()), ("", 0));
+}
+
+#[test]
+fn a_rerun_prints_finished_tasks_again_and_runs_only_a_line_that_changed() {
+    let (project, model) = (repository(), FakeModel::respond(obey));
+    list(&project, [task("a", "touch a"), task("b", "touch b")]);
+    let first = by_id(batch(&project, &model, &[]).assert_exit(0));
+    let (a, b) = (task("a", "touch a"), task("b", "touch other"));
+    project.write(BATCH[1], format!("\u{FEFF}{b}\r\n\r\n  {a}\r\n"));
+
+    let run = batch(&project, &model, &[]);
+
+    let second = by_id(run.assert_exit(0).assert_stderr("finished earlier: 1"));
+    assert_eq!(second["a"], first["a"]);
+    assert_contains!(second["b"]["patch"].as_str().unwrap(), "b/other");
+    assert_eq!(model.request_count(), 6);
+}
+
+/// Runs three tasks in turn, until the second has run its command and waits for the model.
+fn stalled(project: &Project) -> (Child, FakeModel) {
+    list(project, numbered(3));
+    let model = FakeModel::respond(|request| {
+        let stalls = request.was_told("echo 1") && !request.tool_results().is_empty();
+        if stalls { Reply::silence() } else { obey(request) }
+    });
+    let child = command(project, &model, &["--jobs", "1"]).spawn().unwrap();
+    wait_until("the second task waits", || model.request_count() == 4);
+    (child, model)
+}
+
+fn assert_a_rerun_does_only_what_is_left(project: &Project, before: &Run) {
+    let model = FakeModel::respond(obey);
+    let lines = by_id(batch(project, &model, &[]).assert_exit(0));
+    assert_eq!(lines["t0"], by_id(before)["t0"]);
+    assert_eq!(["echo 0", "echo 1", "echo 2"].map(|it| model.requests_told(it).len()), [0, 1, 2]);
+    assert_eq!(lines["t1"]["verdict"], "unverified");
+    assert!(lines["t1"]["cost"].as_f64() > lines["t2"]["cost"].as_f64().map(|cost| cost * 0.9));
+    apply(project, ".", &lines["t1"]);
+    assert_eq!(project.read("1.txt"), "1\n");
+    assert_no_worktree_is_left(project);
+}
+
+#[test]
+fn after_kill_9_no_result_is_lost_and_a_cut_off_session_goes_on() {
+    let project = repository();
+    let (mut child, _model) = stalled(&project);
+
+    child.kill().unwrap();
+
+    assert_a_rerun_does_only_what_is_left(&project, &ended(child));
+}
+
+#[test]
+fn a_turn_that_ended_just_before_a_crash_is_not_paid_for_again() {
+    let project = repository();
+    let checked = json!({"id": "a", "task": "Run: touch ok", "check": "test -f ok"});
+    list(&project, [checked]);
+    // This git holds the run between the end of the turn and the saving of its result.
+    let (git, held) = (project.sh("command -v git"), project.path("../held"));
+    let script = format!(
+        "#!/bin/sh\ncase \"$*\" in *--binary*) touch {0}; while [ -e {0} ]; do sleep 0.05; done; exit 1;; esac\nexec {1} \"$@\"\n",
+        held.display(),
+        git.trim()
+    );
+    project.write("../bin/git", script);
+    let path = project.sh("chmod +x ../bin/git && echo $PWD/../bin:$PATH");
+    let model = FakeModel::respond(obey);
+    let mut child = command(&project, &model, &[]).env("PATH", path.trim()).spawn().unwrap();
+    wait_until("the patch is being made", || held.exists());
+    child.kill().unwrap();
+    ended(child);
+    std::fs::remove_file(held).unwrap();
+
+    let lines = by_id(batch(&project, &model, &[]).assert_exit(0));
+
+    assert_eq!((&lines["a"]["verdict"], model.request_count()), (&json!("verified"), 2));
+    assert_contains!(lines["a"]["patch"].as_str().unwrap(), "b/ok");
+}
+
+#[test]
+fn ctrl_c_accounts_for_every_task_and_a_rerun_goes_on() {
+    let project = repository();
+    let (child, _model) = stalled(&project);
+
+    project.sh(&format!("kill -INT {}", child.id()));
+
+    let run = ended(child);
+    let lines = by_id(run.assert_exit(130).assert_stderr("unfinished: 2"));
+    let verdicts: Vec<_> = lines.values().map(|line| &line["verdict"]).collect();
+    assert_eq!(verdicts, ["unverified", "interrupted", "interrupted"]);
+    assert_a_rerun_does_only_what_is_left(&project, &run);
+}
+
+#[test]
+fn two_runs_of_one_file_share_the_work_and_both_print_all_of_it() {
+    let (project, model) = (repository(), FakeModel::respond(obey));
+    list(&project, numbered(6));
+
+    let runs = [0, 1].map(|_| command(&project, &model, &["-j", "2"]).spawn().unwrap()).map(ended);
+
+    let [first, second] = runs.map(|run| by_id(run.assert_exit(0)));
+    assert_eq!((first.len(), model.request_count()), (6, 12));
+    assert_eq!(first, second);
+}
+
+#[test]
+fn attempts_start_afresh_and_end_with_the_first_that_is_verified() {
+    let project = repository();
+    list(&project, [json!({"id": "a", "task": "Make it.", "check": "test -f 2"})]);
+    let mut attempt = 0;
+    let model = FakeModel::respond(move |request| {
+        if !request.tool_results().is_empty() {
+            return done();
+        }
+        attempt += 1;
+        bash(&format!("touch {attempt}"))
+    });
+
+    let failed = by_id(batch(&project, &model, &[]).assert_exit(3));
+    let lines = by_id(batch(&project, &model, &["--attempts", "5"]).assert_exit(0));
+
+    assert_eq!((&lines["a"]["verdict"], &lines["a"]["attempts"]), (&json!("verified"), &json!(2)));
+    assert!(lines["a"]["cost"].as_f64() > failed["a"]["cost"].as_f64());
+    apply(&project, ".", &lines["a"]);
+    assert_eq!(project.sh("ls"), "2\nREADME.md\n");
+    assert_no_worktree_is_left(&project);
+}
+
+#[test]
+fn shards_cover_each_task_once_whatever_the_order_of_lines() {
+    let (project, model) = (repository(), FakeModel::respond(|_| done()));
+    let ids = |shard| {
+        let run = batch(&project, &model, &["--shard", shard]);
+        by_id(run.assert_exit(0)).into_keys().collect::<Vec<_>>()
+    };
+    list(&project, numbered(6));
+    let first = ids("1/2");
+    list(&project, numbered(6).collect::<Vec<_>>().into_iter().rev());
+
+    let (again, second) = (ids("1/2"), ids("2/2"));
+
+    assert_eq!(again, first);
+    assert!(!first.is_empty() && !second.is_empty());
+    assert_eq!((first.len() + second.len(), model.request_count()), (6, 6));
+    batch(&project, &model, &["--shard", "0/2"]).assert_exit(2);
+}
+
+/// Goes on for ever, and writes as much as each request allows, up to a point.
+fn spendthrift() -> FakeModel {
+    FakeModel::respond(|request| {
+        let tokens = request.body["max_tokens"].as_u64().unwrap().min(20_000);
+        bash(&format!("touch {}", request.tool_results().len())).usage(100, 0, tokens)
+    })
+}
+
+#[test]
+fn concurrent_tasks_never_pass_the_total_and_a_rerun_finishes_them() {
+    let project = repository();
+    list(&project, numbered(5));
+
+    let run = batch(&project, &spendthrift(), &["--jobs", "3", "--max-cost", "0.1"]);
+
+    let lines = by_id(run.assert_exit(5).assert_stderr("unfinished: 5"));
+    let total: f64 = lines.values().map(|line| line["cost"].as_f64().unwrap()).sum();
+    assert!((0.05..=0.1).contains(&total), "{total}");
+    assert_contains!(lines["t4"]["reason"].as_str().unwrap(), "--max-cost 0.1");
+    assert_eq!(lines["t4"]["attempts"], 0);
+    batch(&project, &FakeModel::respond(obey), &[]).assert_exit(0);
+}
+
+#[test]
+fn a_task_that_reaches_its_own_limit_is_finished_and_stops_no_other() {
+    let (project, model) = (repository(), spendthrift());
+    list(&project, numbered(2));
+
+    let lines =
+        by_id(batch(&project, &model, &["-j", "1", "--max-task-cost", "0.05"]).assert_exit(5));
+
+    for line in lines.values() {
+        assert!((0.02..=0.05).contains(&line["cost"].as_f64().unwrap()), "{line}");
+        assert_contains!(line["reason"].as_str().unwrap(), "--max-task-cost 0.05");
+    }
+    assert_eq!(by_id(&batch(&project, &FakeModel::serve([]), &[])), lines);
+}
+
+#[test]
+fn a_refused_key_ends_the_batch_and_finishes_no_task() {
+    let (project, model) = (repository(), FakeModel::respond(|_| Reply::error(401, "bad key")));
+    list(&project, numbered(3));
+
+    let lines = by_id(batch(&project, &model, &["--jobs", "1"]).assert_exit(1));
+
+    assert!(lines.values().all(|line| line["verdict"] == "error"));
+    assert_eq!((lines.len(), model.request_count()), (3, 1));
+    assert_no_worktree_is_left(&project);
+    batch(&project, &FakeModel::respond(obey), &[]).assert_exit(0);
+}
+
+#[test]
+fn a_wait_that_one_task_is_asked_for_holds_back_the_next() {
+    let project = repository();
+    project.configure("- { id: llm-retry, config: { patienceMs: 1 } }");
+    list(&project, numbered(2));
+    let (sender, arrivals) = std::sync::mpsc::channel();
+    let model = FakeModel::respond(move |request| {
+        sender.send(Instant::now()).unwrap();
+        let refusal = Reply::error(429, "slow down").header("retry-after", "2");
+        if request.was_told("echo 0") { refusal } else { done() }
+    });
+
+    batch(&project, &model, &["--jobs", "1"]).assert_exit(1);
+
+    // A lower bound, which a slow machine cannot break.
+    let arrivals: Vec<_> = arrivals.try_iter().collect();
+    assert!(arrivals[1] - arrivals[0] >= Duration::from_secs(2));
+}
+
+#[test]
+fn the_rate_is_shared_by_all_tasks() {
+    let (project, model) = (repository(), FakeModel::respond(|_| done()));
+    list(&project, numbered(3));
+
+    let run = batch(&project, &model, &["--rate", "1", "--max-time", "2"]);
+
+    let stopped = run.assert_exit(5).json().iter().filter(|it| it["verdict"] == "stopped").count();
+    assert!(stopped >= 2 && model.request_count() <= 1, "{}", run.stdout);
+}
+
+#[test]
+fn on_e2b_each_task_has_a_sandbox_of_its_own_which_is_deleted() {
+    let (project, e2b, model) = (repository(), FakeE2b::start(), FakeModel::respond(obey));
+    project.write("../plain/n.txt", "1\n");
+    let plain = json!({"id": "c", "task": "Run: echo 2 >> n.txt", "dir": "../plain", "check": "grep 2 n.txt"});
+    list(&project, [task("a", "echo a >> README.md"), task("b", "echo b > b.txt"), plain]);
+
+    let run = Run::of(e2b.attach(&mut command(&project, &model, &["--sandbox", "e2b"])));
+
+    let lines = by_id(run.assert_exit(0));
+    assert_eq!(e2b.sandboxes().iter().map(|it| it.is_deleted).collect::<Vec<_>>(), [true; 3]);
+    assert_eq!(project.sh("git status --short"), "");
+    assert_eq!(lines["c"]["verdict"], "verified");
+    assert_no_worktree_is_left(&project);
+    apply(&project, ".", &lines["a"]);
+    apply(&project, ".", &lines["b"]);
+    apply(&project, "../plain", &lines["c"]);
+    assert_eq!(project.sh("cat README.md b.txt ../plain/n.txt"), "A project.\na\nb\n1\n2\n");
+}
