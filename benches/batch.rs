@@ -62,8 +62,9 @@ fn memory() -> bool {
     }
     assert!(child.wait().unwrap().success());
     println!("  whole run, {FEW} at once: {:.1} s", started.elapsed().as_secs_f64());
-    let left = "ls ~/.cache/jackline/worktrees ~/.jackline/snapshots | grep -c '^[^/]'";
-    println!("  worktrees and snapshot stores left: {}", project.sh(left).trim());
+    let left = |folder| project.sh(&format!("ls ~/{folder}")).lines().count();
+    let (worktrees, stores) = (left(".cache/jackline/worktrees"), left(".jackline/snapshots/v1"));
+    println!("  left: {worktrees} worktrees, {stores} snapshot stores (the checkout has one)");
     let extra = (held_at_once(MANY) - held_at_once(FEW)) / (MANY - FEW) as f64;
     judge("memory for each further task at once", extra * 1000.0, 1000.0, "kB")
 }
