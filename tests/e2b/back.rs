@@ -6,7 +6,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use testkit::{FakeE2b, FakeModel, Reply, Run, assert_contains, wait_until};
 
 use super::*;
-use crate::{bash, unguarded};
+use crate::{bash, project, unguarded};
 
 const CHECK: [&str; 2] = ["--check", "grep -q 1 poem.txt"];
 
@@ -182,5 +182,116 @@ fn the_next_turn_of_a_run_starts_from_the_hosts_files() {
     Run::of(&mut command).assert_exit(5);
 
     assert_eq!(model.request(3).last_tool_result().trim(), "poem.txt\n1 two three four five six 7");
+    assert_all_deleted(&e2b, 1);
+}
+
+#[test]
+fn the_next_run_saves_what_a_killed_run_had_changed_and_says_where() {
+    let (project, e2b) = (poet(), FakeE2b::start());
+    let waiting = bash("touch /tmp/started; sleep 100");
+    let model = FakeModel::serve([
+        bash("sed -i s/one/1/ poem.txt; rm old.txt"),
+        write("a/b", "b"),
+        waiting,
+    ]);
+    let mut child = command(&project, &e2b, &model, &[]).spawn().unwrap();
+    wait_until("it waits", || e2b.sandboxes().iter().any(|it| it.path("/tmp/started").exists()));
+    child.kill().unwrap();
+    child.wait().unwrap();
+    let model = FakeModel::serve([bash("touch later"), done()]);
+
+    let run = Run::of(&mut command(&project, &e2b, &model, &["--continue"]));
+
+    run.assert_exit(0).assert_stderr("a/b, poem.txt came back. They are saved in");
+    run.assert_stderr("removed old.txt in its sandbox");
+    assert_eq!(
+        [kept(&project, "poem.txt"), kept(&project, "a/b")],
+        [&*POEM.replace("one", "1"), "b"]
+    );
+    assert_contains!(model.request(0).text(), "not in the workspace: a/b, poem.txt, old.txt");
+    assert_eq!(project.sh("git status --porcelain"), "?? later\n");
+    assert!(!play(&project, &e2b, &[], []).0.stderr.contains("killed"));
+}
+
+#[test]
+fn the_runs_own_output_in_the_workspace_is_no_edit_of_the_users() {
+    let (project, e2b) = (poet(), FakeE2b::start());
+    let model = FakeModel::serve([bash("sed -i s/one/1/ poem.txt"), done()]);
+    let file = |name| std::fs::File::create(project.path(name)).unwrap();
+
+    Run::of(command(&project, &e2b, &model, &CHECK).stdout(file("out")).stderr(file("err")))
+        .assert_exit(0);
+
+    assert_contains!(project.read("err"), "verdict: verified");
+}
+
+#[test]
+fn a_folder_that_the_user_removes_or_replaces_between_turns_goes_from_the_sandbox() {
+    let files = [("gone/deep/a", ""), ("swapped/deep/a", ""), ("kept/a", "a")];
+    let (project, e2b) = (project().with_files(files).committed(), FakeE2b::start());
+    let late = meanwhile(&project, "rm -r gone swapped; ln -s kept swapped", done());
+    let model =
+        FakeModel::serve([bash("mkdir swapped/empty"), late, bash("ls; cat swapped/a"), done()]);
+    let mut command = project.command(&model);
+    e2b.attach(&mut command).args(["--sandbox", "e2b", "--max-steps", "4", "/goal tidy up"]);
+
+    Run::of(&mut command).assert_exit(5);
+
+    assert_eq!(model.request(3).last_tool_result().trim(), "kept\nswapped\na");
+}
+
+#[test]
+fn odd_names_binary_files_renames_and_changes_of_kind_come_back_as_they_are_there() {
+    let setup = r#"mkdir -p many folder/deep real; touch folder/deep/f real/r file
+        (cd many; seq 2000 | xargs touch); seq 1500000 | gzip -1 > big.gz; echo x > run; chmod +x run
+        for n in 'a b' -rf 'b\n' "$(printf 'new\nline')" 文件 '*' "$(printf %0200d 1)"; do echo 1 > "./$n"; done
+        ln -s real link"#;
+    let script = r#"for n in 'a b' -rf 'b\n' "$(printf 'new\nline')" 文件 '*' 000*; do echo 2 >> "./$n"; done
+        mv many moved; printf '\0\377' >> big.gz; chmod -x run; ln real/r hard; mv run Run
+        rm -r folder; ln -s real folder; rm link file; mkdir link file; touch link/l file/f"#;
+    let look = "find . -name .git -prune -o -type f -exec cksum {} + -perm -100 -print \
+        -o -printf '%y %p %l\\n' | LC_ALL=C sort | cksum";
+    let (project, e2b) = (unguarded(project()), FakeE2b::start());
+    project.sh(setup);
+    let project = project.committed();
+    let before = project.sh(look);
+
+    let (run, results) = play(&project, &e2b, &[], [bash(look), bash(script), bash(look)]);
+
+    run.assert_exit(0);
+    assert_ne!(results[0], results[2]);
+    assert_eq!([results[0].trim(), results[2].trim()], [before.trim(), project.sh(look).trim()]);
+    Run::of(project.jackline().arg("undo")).assert_exit(0);
+    assert_eq!(project.sh("git status --porcelain"), "");
+}
+
+#[test]
+fn failures_of_the_connection_never_look_like_removals() {
+    let files = [("poem.txt", POEM), ("AGENTS.md", "Rhyme."), (".husky/pre-commit", "true")];
+    for failures in [3, 7, 12] {
+        let (project, e2b) = (project().with_files(files).committed(), Arc::new(FakeE2b::start()));
+        project.sh("git config core.hooksPath .husky");
+        let service = e2b.clone();
+        let outage = Reply::with(move |_| {
+            (0..failures).for_each(|_| service.fail_next("/Start", 500));
+            bash("true")
+        });
+
+        let (run, _) =
+            play(&project, &e2b, &[], [bash("touch new"), outage, bash("true"), bash("ls -A")]);
+
+        assert_eq!(project.sh("git status --porcelain"), "?? new\n", "{run:?}");
+    }
+}
+
+#[test]
+fn what_a_background_job_wrote_comes_back() {
+    let (project, e2b) = (poet(), FakeE2b::start());
+    let job = json!({"command": "echo late > job; sleep 100", "run_in_background": true});
+    let steps = [Reply::call("bash", job), bash("until [ -s job ]; do sleep 0.02; done")];
+
+    play(&project, &e2b, &[], steps.into_iter().chain([done()])).0.assert_exit(0);
+
+    assert_eq!(project.read("job"), "late\n");
     assert_all_deleted(&e2b, 1);
 }

@@ -270,3 +270,62 @@ fn in_a_subfolder_the_rules_above_it_count() {
     assert_eq!(model.request(1).last_tool_result().trim(), ".:\na.txt\n\n..:\napp");
     assert_eq!(project.sh("git status --porcelain --ignored"), " M app/a.txt\n!! app/old.log\n");
 }
+
+#[test]
+fn a_wrong_key_stops_the_run_at_its_first_tool() {
+    let (project, e2b) = (poet(), FakeE2b::start());
+    let model = FakeModel::serve([bash("ls"), bash("ls"), done()]);
+
+    let run = Run::of(command(&project, &e2b, &model, &[]).env("E2B_API_KEY", "e2b_wrong"));
+
+    run.assert_exit(5).assert_stderr("Check E2B_API_KEY");
+    assert!(model.requests().len() <= 1 && !run.stderr.contains("e2b_wrong"), "{run:?}");
+}
+
+#[test]
+fn a_false_claim_fails_and_a_skipped_test_needs_review() {
+    let test = "import unittest\nfrom calc import add\n\nclass T(unittest.TestCase):\n    \
+        def test_add(self):\n        self.assertEqual(add(1, 2), 3)\n";
+    let files = [("calc.py", "def add(a, b):\n    return a + b\n"), ("test_calc.py", test)];
+    let skip =
+        "sed -i 's/+/-/' calc.py; sed -i 's/^class/@unittest.skip(\"\")\\nclass/' test_calc.py";
+    for (script, exit) in [("sed -i 's/+/-/' calc.py", 3), (skip, 4), ("echo '#' >> calc.py", 0)] {
+        let (project, e2b) = (project().with_files(files).committed(), FakeE2b::start());
+        let mut first = Some(bash(script));
+        let model =
+            FakeModel::respond(move |_| first.take().unwrap_or(Reply::text("All tests pass.")));
+
+        Run::of(&mut command(&project, &e2b, &model, &[])).assert_exit(exit);
+
+        assert!(!project.path("__pycache__").exists());
+    }
+}
+
+#[test]
+fn in_plan_mode_nothing_changes_there_or_here() {
+    let (project, e2b) = (poet(), FakeE2b::start());
+    let steps = [bash("touch new"), write("other", ""), bash("ls")];
+
+    let (_, results) = play(&project, &e2b, &["--plan"], steps);
+
+    assert_eq!(results[2].trim(), "old.txt\npoem.txt");
+    assert_eq!(project.sh("git status --porcelain"), "");
+}
+
+#[test]
+fn a_child_in_the_same_workspace_shares_the_sandbox() {
+    let (project, e2b) = (poet(), FakeE2b::start());
+    let child = json!({"prompt": "the end", "run_in_background": false});
+    let parent = vec![
+        Reply::call("subagent", child),
+        meanwhile(&project, "test ! -e first", bash("cp first second")),
+        done(),
+    ];
+    let model =
+        FakeModel::cast([("the end", vec![bash("echo 1 > first"), done()]), (TASK, parent)]);
+
+    Run::of(&mut command(&project, &e2b, &model, &[])).assert_exit(0);
+
+    assert_eq!(project.sh("cat first second"), "1\n1\n");
+    assert_all_deleted(&e2b, 1);
+}

@@ -1,8 +1,6 @@
 //! Bringing a turn's changes from the mirror into the host's files.
 
 use std::collections::BTreeSet;
-use std::fs::DirBuilder;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Component, Path, PathBuf};
 
 use kernel::world::Node;
@@ -10,8 +8,9 @@ use kernel::{Agent, Result};
 use landing::{Conflict, Destination, Edit};
 use services::{Checks, Divergence, PROJECT_FILES, Protection, Sandbox, Undo};
 
+use super::Sandboxes;
+use super::kept::Kept;
 use super::place::Place;
-use super::{Sandboxes, folder};
 
 /// The name of the step that undo records.
 const STEP: &str = "e2b";
@@ -43,6 +42,7 @@ impl Sandboxes {
         let refused = self.land(agent, place, edits).await?;
         divergence.kept_back.extend(self.keep_aside(refused));
         self.tell_of(&divergence.kept_back);
+        place.with(|it| it.slot.settle()).await?;
         if divergence.kept_back.is_empty() && !divergence.host_changed {
             return Ok(());
         }
@@ -94,20 +94,16 @@ impl Sandboxes {
 
     /// Saves the sandbox's side of each, and returns a line about it.
     pub(super) fn keep_aside(&self, refused: Vec<Refusal>) -> Vec<String> {
-        let aside = self.launch.home.join(format!("kept/{:012x}", fastrand::u64(..1 << 48)));
+        let kept = Kept::new(&self.launch.home);
         let line = |(Edit { path, new, .. }, why): Refusal| {
-            let bytes = match new {
-                None => return format!("{}: it was not removed, since {why}", path.display()),
-                Some(Node::Link(to)) => format!("a link to {}\n", to.display()).into_bytes(),
-                Some(Node::File { bytes, .. }) => bytes,
+            let Some(node) = new else {
+                return format!("{}: it was not removed, since {why}", path.display());
             };
-            let made = DirBuilder::new().recursive(true).mode(0o700).create(&aside);
-            let copy = Node::File { bytes, mode: 0o600 };
-            match made.and_then(|()| folder::put(&aside, &path, Some(&copy))) {
+            match kept.save(&path, node) {
                 Ok(()) => format!(
                     "{}: {why}; the sandbox's is in {}",
                     path.display(),
-                    aside.join(&path).display()
+                    kept.folder.join(&path).display()
                 ),
                 Err(error) => {
                     format!("{}: {why}, and no copy could be kept: {error}", path.display())

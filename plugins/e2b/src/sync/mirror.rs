@@ -1,21 +1,18 @@
 //! The host's private copy of a sandbox's workspace. All of this blocks.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::{self, DirBuilder, File};
+use std::fs;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use kernel::world::Node;
 
 use super::inbound::Seen;
 use super::outbound::Stamps;
 use super::rules::Rules;
+use super::shelf::Slot;
 use super::{Config, folder};
-
-const ABANDONED_AFTER: Duration = Duration::from_hours(24);
 
 pub(super) struct Mirror {
     pub(super) workspace: PathBuf,
@@ -34,24 +31,22 @@ pub(super) struct Mirror {
     /// Paths to take from the host again, whatever their stamps.
     pub(super) stale: BTreeSet<PathBuf>,
     pub(super) seen: Seen,
-    slot: PathBuf,
-    _lock: File,
+    pub(super) slot: Slot,
 }
 
 impl Mirror {
-    /// An empty one. A workspace gets the same folder in each run, so its snapshots carry on.
+    /// An empty one.
     pub(super) fn open(
-        shelf: &Path,
+        home: &Path,
         workspace: &Path,
         hidden: Vec<PathBuf>,
         config: Config,
     ) -> io::Result<Self> {
-        sweep(shelf);
-        let (slot, _lock) = claim(shelf, workspace)?;
-        let (top, project) = (slot.join("files"), services::project_root(workspace));
+        let slot = Slot::claim(home, workspace)?;
+        let (top, project) = (slot.files(), services::project_root(workspace));
         let inside = workspace.strip_prefix(project).map_err(io::Error::other)?;
         let root: PathBuf = top.join(inside).components().collect();
-        let _ = fs::remove_dir_all(&top);
+        slot.empty()?;
         fs::create_dir_all(&root)?;
         let repository = repository_of(project).filter(|_| config.sync);
         // Snapshots then know what is tracked and committed. They only read it.
@@ -77,7 +72,6 @@ impl Mirror {
             stale,
             seen,
             slot,
-            _lock,
         })
     }
 
@@ -99,7 +93,11 @@ impl Mirror {
         let old = self.get(path)?;
         if old.as_ref() != node {
             self.put(path, node)?;
+            let is_first = !self.base.contains_key(path);
             self.base.entry(path.into()).or_insert(old);
+            if is_first && self.config.sync {
+                self.slot.note_change(&self.workspace, &self.root, path)?;
+            }
         }
         Ok(())
     }
@@ -116,38 +114,6 @@ impl Mirror {
     pub(super) fn has_files_in(&self, folder: &Path) -> bool {
         let next = self.files.range(folder.to_owned()..).next();
         next.is_some_and(|(path, _)| path != folder && path.starts_with(folder))
-    }
-
-    pub(super) fn remove(&self) -> io::Result<()> {
-        fs::remove_dir_all(self.slot.join("files"))
-    }
-}
-
-fn claim(shelf: &Path, workspace: &Path) -> io::Result<(PathBuf, File)> {
-    let name = blake3::hash(workspace.as_os_str().as_bytes()).to_hex();
-    let mut number = 0;
-    loop {
-        let slot = shelf.join(format!("{}-{number}", &name[..24]));
-        DirBuilder::new().recursive(true).mode(0o700).create(&slot)?;
-        let lock = File::open(&slot)?;
-        match lock.try_lock() {
-            Ok(()) => return Ok((slot, lock)),
-            Err(fs::TryLockError::WouldBlock) => number += 1,
-            Err(fs::TryLockError::Error(error)) => return Err(error),
-        }
-    }
-}
-
-/// Removes what earlier runs left behind.
-fn sweep(shelf: &Path) {
-    for slot in fs::read_dir(shelf).into_iter().flatten().flatten() {
-        let touched = slot.metadata().and_then(|it| it.modified());
-        if touched.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > ABANDONED_AFTER))
-            && let Ok(lock) = File::open(slot.path())
-            && lock.try_lock().is_ok()
-        {
-            let _ = fs::remove_dir_all(slot.path());
-        }
     }
 }
 

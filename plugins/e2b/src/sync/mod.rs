@@ -6,10 +6,12 @@
 mod folder;
 mod homecoming;
 mod inbound;
+mod kept;
 mod mirror;
 mod outbound;
 mod place;
 mod rules;
+mod shelf;
 mod world;
 
 use std::collections::BTreeMap;
@@ -26,6 +28,7 @@ use rust_i18n::t;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use services::{Credentials, HostWorld, KeyName, Launch, Sandbox};
+use snapshots::some_of;
 
 use self::place::Place;
 use crate::{KEY, Settings};
@@ -176,7 +179,43 @@ impl Sandboxes {
             let refused = edits.into_iter().map(|edit| (edit, "the sandbox was closed".into()));
             self.tell_of(&self.keep_aside(refused.collect()));
         }
-        let _ = place.with(|mirror| mirror.remove()).await;
+        let _ = place.with(|mirror| mirror.slot.empty()).await;
+    }
+
+    /// Saves what killed runs had not brought back, and says where.
+    async fn rescue(&self, agent: &Agent) -> StepDecision {
+        let Some(workspace) = self.workspace_of(agent) else { return StepDecision::Enter };
+        let (home, own) = (self.launch.home.clone(), workspace.clone());
+        let swept = tokio::task::spawn_blocking(move || shelf::sweep(&home, &own));
+        let mut undone = Vec::new();
+        for it in swept.await.unwrap_or_default() {
+            let (place, folder) = (it.workspace.display(), it.folder.display());
+            if !it.written.is_empty() {
+                let files = some_of(&it.written, 10);
+                self.kernel.notice(&t!(
+                    "e2b.rescued",
+                    place = place,
+                    files = files,
+                    folder = folder
+                ));
+            }
+            if !it.removed.is_empty() {
+                let files = some_of(&it.removed, 10);
+                self.kernel.notice(&t!("e2b.not_removed", place = place, files = files));
+            }
+            if it.workspace == workspace {
+                undone.extend(it.written.into_iter().chain(it.removed));
+            }
+        }
+        // Only a session that goes on can remember making them.
+        if undone.is_empty() || agent.position().turn == 1 {
+            return StepDecision::Enter;
+        }
+        let news = format!(
+            "An earlier run was killed, and its changes to these files are not in the workspace: {}.",
+            some_of(&undone, 50)
+        );
+        agent.keep_informed(E2bPlugin::NAME, &news)
     }
 
     fn tell_of(&self, kept_back: &[String]) {
@@ -200,7 +239,7 @@ impl PreStep for Sandboxes {
         if let Some(place) = self.own_place(agent) {
             place.catch_up().await?;
         }
-        Ok(StepDecision::Enter)
+        Ok(if agent.position().step == 0 { self.rescue(agent).await } else { StepDecision::Enter })
     }
 }
 

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::io::{self, Read, Seek};
+use std::os::fd::AsFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -37,6 +38,7 @@ impl Mirror {
             tracked.range(path.clone()..).next().is_some_and(|it| it.starts_with(path))
         };
         let mut ignoring = self.rules.within(&self.workspace);
+        let outputs = own_outputs();
         let mut folders = vec![(PathBuf::new(), false)];
         while let Some((folder, is_in_ignored)) = folders.pop() {
             for entry in unless_closed(std::fs::read_dir(self.workspace.join(&folder)))?
@@ -60,7 +62,9 @@ impl Mirror {
                     continue;
                 } else if it.is_dir() {
                     folders.push((path, is_ignored));
-                } else if it.is_file() || it.is_symlink() {
+                } else if (it.is_file() || it.is_symlink())
+                    && !outputs.contains(&(it.dev(), it.ino()))
+                {
                     survey.bytes += it.len();
                     survey.files.insert(path, (it.ino(), it.len(), it.ctime(), it.ctime_nsec()));
                     self.check_size(&survey)?;
@@ -136,6 +140,14 @@ impl Mirror {
         }
         Ok((archive.into_inner()?, gone))
     }
+}
+
+/// Where this run's output goes. A file that takes it is no edit of the user's.
+fn own_outputs() -> Vec<(u64, u64)> {
+    let outputs =
+        [io::stdout().as_fd().try_clone_to_owned(), io::stderr().as_fd().try_clone_to_owned()];
+    let found = outputs.into_iter().flatten().flat_map(|it| std::fs::File::from(it).metadata());
+    found.map(|it| (it.dev(), it.ino())).collect()
 }
 
 /// What the user cannot read, or has just removed, is left out.

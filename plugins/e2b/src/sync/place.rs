@@ -12,10 +12,14 @@ use tokio::sync::{Mutex, OnceCell};
 use super::inbound::{FETCH, LIST};
 use super::mirror::Mirror;
 use super::{Config, Sandboxes};
+use crate::control::REFUSED;
 use crate::{CODE, Remote, Sandbox, Settings};
 
 /// Takes the workspace, an archive, whether to start a repository, and names to remove on stdin.
-const UNPACK: &str = r#"cd "$1" && xargs -0r rm -f -- && tar -xmpf "$2" --no-same-owner || exit
+/// Emptied folders go too, and so does one that a file or link replaces.
+const UNPACK: &str = r#"cd "$1" && xargs -0r bash -c 'rm -f -- "$@" || exit
+  dirname -z -- "$@" | xargs -0 rmdir -p -- 2> /dev/null; exit 0' remove || exit
+tar -xmpf "$2" --no-same-owner --recursive-unlink || exit
 rm -f "$2"
 [ "$3" = true ] && command -v git > /dev/null || exit 0
 git init -q && git config user.name Jackline && git config user.email jackline@localhost &&
@@ -30,7 +34,7 @@ pub(super) struct Place {
     settings: Result<Settings>,
     kernel: Kernel,
     config: Config,
-    shelf: PathBuf,
+    home: PathBuf,
     mirror: OnceCell<Arc<parking_lot::Mutex<Mirror>>>,
     state: Mutex<State>,
 }
@@ -59,7 +63,7 @@ impl Place {
             settings: row.settings.clone(),
             kernel: row.kernel.clone(),
             config: row.config.clone(),
-            shelf: row.launch.home.join("mirrors"),
+            home: row.launch.home.clone(),
             mirror: OnceCell::new(),
             state: Mutex::default(),
         }
@@ -83,25 +87,26 @@ impl Place {
     }
 
     async fn open(&self) -> Result<Arc<parking_lot::Mutex<Mirror>>> {
-        let (shelf, policy, config) =
-            (self.shelf.clone(), self.policy.clone(), self.config.clone());
+        let (home, policy, config) = (self.home.clone(), self.policy.clone(), self.config.clone());
         let opened = self.blocking(move || {
-            let mut mirror = Mirror::open(&shelf, &policy.workspace, policy.hidden, config)?;
-            let (_, secrets) = mirror.catch_up().inspect_err(|_| drop(mirror.remove()))?;
+            let mut mirror = Mirror::open(&home, &policy.workspace, policy.hidden, config)?;
+            let (_, secrets) = mirror.catch_up().inspect_err(|_| drop(mirror.slot.empty()))?;
             Ok((mirror, secrets))
         });
-        // No later call would fare better.
-        let (mirror, secrets) = opened.await.inspect_err(|fault| {
-            let agents = self.kernel.agents().into_iter();
-            let reason = format!("{fault}. {}", fault.hint.as_deref().unwrap_or_default());
-            agents
-                .filter(|it| it.cwd().starts_with(self.workspace()))
-                .for_each(|it| it.stop(reason.trim_end()));
-        })?;
+        let (mirror, secrets) = opened.await.inspect_err(|fault| self.give_up(fault))?;
         if !secrets.is_empty() {
             self.kernel.notice(&t!("e2b.secrets", files = snapshots::some_of(&secrets, 10)));
         }
         Ok(Arc::new(mirror.into()))
+    }
+
+    /// Stops the agents that work here, when no later call would fare better.
+    fn give_up(&self, fault: &Fault) {
+        let reason = format!("{fault}. {}", fault.hint.as_deref().unwrap_or_default());
+        let agents = self.kernel.agents().into_iter();
+        agents
+            .filter(|it| it.cwd().starts_with(self.workspace()))
+            .for_each(|it| it.stop(reason.trim_end()));
     }
 
     async fn blocking<T: Send + 'static>(
@@ -131,7 +136,12 @@ impl Place {
                 self.with(|_| Ok(())).await?;
                 let mut settings = self.settings.clone()?;
                 settings.network = self.policy.network;
-                let sandbox = Sandbox::create(&settings, self.workspace()).await?;
+                let sandbox =
+                    Sandbox::create(&settings, self.workspace()).await.inspect_err(|fault| {
+                        if fault.code == REFUSED {
+                            self.give_up(fault);
+                        }
+                    })?;
                 state.sandbox.insert(Arc::new(sandbox)).clone()
             }
         };
