@@ -142,7 +142,7 @@ def uploaded(call):
         raise Refusal(400, "send multipart/form-data, or application/octet-stream and a path")
     parts = (b"\r\n" + body).split(b"\r\n--" + boundary[1].encode())[1:-1]
     return [
-        (call.query.get("path") or re.search(rb'filename="(.*?)"', head)[1].decode(), content)
+        (call.query.get("path") or re.findall(rb'filename="(.*?)"', head)[0].decode(), content)
         for head, content in (part.split(b"\r\n\r\n", 1) for part in parts)
         if b' name="file"' in head
     ]

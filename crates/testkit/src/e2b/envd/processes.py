@@ -22,7 +22,7 @@ PTY = {"size": {"cols": int, "rows": int}}
 CONFIG = {"cmd": str, "args": [str], "envs": {str: str}, "cwd": str}
 
 table = Condition()
-processes = {}
+processes: dict[int, "Process"] = {}
 
 
 class Process:
@@ -61,6 +61,7 @@ class Process:
     def resize(self, pty):
         size = pty.get("size", {})
         packed = struct.pack("4H", size.get("rows", 0), size.get("cols", 0), 0, 0)
+        assert self.terminal
         fcntl.ioctl(self.terminal, termios.TIOCSWINSZ, packed)
 
     def publish(self, event):
@@ -84,6 +85,7 @@ class Process:
         if self.terminal:
             self.pump("pty", self.terminal, 16384)
         else:
+            assert self.child.stdout and self.child.stderr
             stderr = Thread(target=self.pump, args=["stderr", self.child.stderr.fileno(), 32768])
             stderr.start()
             self.pump("stdout", self.child.stdout.fileno(), 32768)
@@ -99,7 +101,7 @@ class Process:
 
     def end_event(self):
         code = self.child.returncode
-        status = f"exit status {code}" if code >= 0 else f"signal: {signal.strsignal(-code).lower()}"
+        status = f"exit status {code}" if code >= 0 else f"signal: {signal.strsignal(-code)}".lower()
         return without_zeros(
             exitCode=max(code, -1), exited=code >= 0, status=status, error=code and status
         )

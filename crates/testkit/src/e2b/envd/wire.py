@@ -3,6 +3,7 @@
 import base64
 import json
 import os
+from typing import Any
 
 HOMES = {"user": "/home/user", "root": "/root"}
 STATUSES = {
@@ -27,9 +28,9 @@ def without_zeros(**fields):
     return {name: value for name, value in fields.items() if value}
 
 
-def check(value, shape, name="request"):
+def check(value: Any, shape: Any, name: str = "request") -> None:
     """Stricter than envd, which ignores a misspelt field."""
-    kind = shape if isinstance(shape, type) else type(shape)
+    kind: Any = shape if isinstance(shape, type) else type(shape)
     if type(value) is not kind:
         raise Refusal("invalid_argument", f"{name} must be a {kind.__name__}", True)
     if isinstance(shape, list):
@@ -74,6 +75,7 @@ class Call:
         return int(self.headers.get("keepalive-ping-interval", 90))
 
     def user(self):
+        code: int | str
         if self.path == "/files":
             name, code = self.query.get("username", "user"), 401
         else:
