@@ -260,3 +260,12 @@ fn the_status_is_a_command_on_the_command_line_and_asks_no_model() {
     assert_contains!(run.stdout, "PreToolUse Bash: bash-guard, hazard-guard");
     assert!(model.requests().is_empty());
 }
+
+#[test]
+fn a_terminal_passes_the_group_for_bash() {
+    let project = forge("", "bash-guard) block 'not here';;");
+
+    let results = results_of(&project, [Reply::call("terminal_open", json!({"command": "ls"}))]);
+
+    assert_contains!(results[0], "not here");
+}

@@ -491,3 +491,23 @@ fn a_child_raises_the_subagent_events_and_not_the_sessions() {
     assert_eq!(heard[3]["session_id"], heard[0]["session_id"]);
     assert_eq!(heard[3]["agent_id"], project.events("subagent/settled")[0]["id"]);
 }
+
+#[test]
+fn a_hook_on_bash_guards_what_a_terminal_runs_and_is_typed() {
+    let guard = "if tee -a ../tmp/heard | grep -q touch; then echo not that >&2; exit 2; fi";
+    let project = claude(&[("PreToolUse", "Bash", guard)]);
+    let open = |arguments| Reply::call("terminal_open", arguments);
+    let send = |text| Reply::call("terminal_send", json!({"sessionId": "pty-1", "text": text}));
+
+    let results = results_of(
+        &project,
+        [open(json!({"command": "touch a"})), open(json!({})), send("cd .."), send("touch tmp/b")],
+    );
+
+    assert_contains!(results[0], "not that");
+    assert_contains!(results[3], "not that");
+    assert!(!project.path("a").exists() && !project.path("../tmp/b").exists());
+    let typed = heard(&project).pop().unwrap();
+    assert_eq!([&typed["tool_name"], &typed["tool_input"]["command"]], ["Bash", "touch tmp/b"]);
+    assert_eq!(typed["cwd"], json!(project.path("..").canonicalize().unwrap()));
+}

@@ -5,7 +5,7 @@ use std::path::{Component, Path, PathBuf};
 
 use kernel::message::{UserMessage, text_of};
 use kernel::world::Policy;
-use kernel::{Agent, Output, ToolContext};
+use kernel::{Agent, Effect, Output, ToolContext};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use services::{ShellResult, hook_name};
@@ -100,16 +100,22 @@ pub(crate) fn permission_mode(policy: &Policy) -> &'static str {
 const RENAMED: [(&str, &str, &str); 3] =
     [("bash", "timeoutMs", "timeout"), ("grep", "include", "glob"), ("skill", "name", "skill")];
 
+/// The tool that one counts as. What a terminal runs is a command, or it would get past a guard.
+pub(crate) fn counts_as(tool: &str) -> &str {
+    if matches!(tool, "terminal_open" | "terminal_send") { "bash" } else { tool }
+}
+
 /// A call as Claude Code would describe it.
 pub(crate) fn call(cx: &ToolContext) -> Value {
-    let (ours, theirs) = (cx.call.name.as_str(), hook_name(&cx.call.name));
+    let ours = counts_as(&cx.call.name);
+    let theirs = hook_name(ours);
     let mut input = cx.call.arguments.clone();
     let mut details = json!({"tool_name": theirs, "tool_use_id": cx.call.id});
     // To any other tool, `path` may mean something else.
     if let Some(fields) = input.as_object_mut().filter(|_| theirs != ours) {
         for key in ["file_path", "path", "workdir"] {
             if let Some(Value::String(path)) = fields.get_mut(key) {
-                *path = absolute(&cx.agent, path).to_string_lossy().into_owned();
+                *path = absolute(&cx.agent, &*path).to_string_lossy().into_owned();
             }
         }
         for (_, key, renamed) in RENAMED.into_iter().filter(|(tool, ..)| *tool == ours) {
@@ -117,8 +123,15 @@ pub(crate) fn call(cx: &ToolContext) -> Value {
                 fields.insert(renamed.into(), value);
             }
         }
-        if let Some(workdir) = fields.get("workdir").filter(|it| ours == "bash" && it.is_string()) {
-            details["cwd"] = workdir.clone();
+        let (command, workdir) = match &cx.call.effect {
+            Effect::Shell { command, workdir } => (command.as_str(), workdir.as_ref()),
+            _ => (":", None),
+        };
+        if ours != cx.call.name {
+            fields.insert("command".into(), command.into());
+        }
+        if let Some(workdir) = workdir {
+            details["cwd"] = absolute(&cx.agent, workdir).to_string_lossy().into();
         }
     }
     details["tool_input"] = input;
@@ -126,9 +139,9 @@ pub(crate) fn call(cx: &ToolContext) -> Value {
 }
 
 /// Without `..`, since hooks compare paths as text.
-fn absolute(agent: &Agent, path: &str) -> PathBuf {
+fn absolute(agent: &Agent, path: impl AsRef<Path>) -> PathBuf {
     let mut plain = PathBuf::new();
-    for part in agent.resolve(Path::new(path)).components() {
+    for part in agent.resolve(path.as_ref()).components() {
         match part {
             // After a link, `..` does not lead back to where the link is.
             Component::ParentDir => {

@@ -5,6 +5,7 @@ use serde_json::Value;
 use services::{hook_name, own_name};
 
 use super::dialect::{Dialect, PATCH_TOOL};
+use crate::event::counts_as;
 
 #[derive(Clone)]
 pub(super) enum Matcher {
@@ -36,6 +37,12 @@ impl Matcher {
     }
 
     pub fn matches(&self, dialect: Dialect, subject: Subject<'_>) -> bool {
+        self.names(dialect, subject)
+            || matches!(subject, Subject::Tool(ours)
+                if counts_as(ours) != ours && self.names(dialect, Subject::Tool(counts_as(ours))))
+    }
+
+    fn names(&self, dialect: Dialect, subject: Subject<'_>) -> bool {
         match (self, subject) {
             (Self::All, _) | (_, Subject::None) => true,
             (Self::Names(names), Subject::Word(word)) => names.iter().any(|name| name == word),
@@ -105,10 +112,17 @@ impl Condition {
 
     pub fn holds(&self, subject: Subject<'_>, tool_input: &Value) -> bool {
         let Subject::Tool(ours) = subject else { return false };
+        // A line for a program in a terminal comes quoted, as in `bash -c 'git push'`.
+        let is_typed = counts_as(ours) != ours;
+        let has = |pattern, text: &str| {
+            finds(pattern, text) || is_typed && finds(pattern, &text.replace(['\'', '"'], " "))
+        };
         // A rule about `Edit` covers every tool that changes a file.
-        (means(&self.tool, ours) || self.tool == "Edit" && ours == "write")
+        (means(&self.tool, ours)
+            || means(&self.tool, counts_as(ours))
+            || self.tool == "Edit" && ours == "write")
             && self.argument.as_ref().is_none_or(|(key, pattern)| {
-                tool_input[key].as_str().is_none_or(|text| finds(pattern, text))
+                tool_input[key].as_str().is_none_or(|text| has(pattern, text))
             })
     }
 }
@@ -153,6 +167,8 @@ mod tests {
             ("Bash(npm test)", "bash", "npm test unit", false),
             ("Bash", "bash", "ls", true),
             ("Bash", "read", "ls", false),
+            ("Bash(git push *)", "terminal_send", "bash -c 'git push'", true),
+            ("Bash(git push *)", "terminal_send", "git status", false),
             ("Edit(*.ts)", "write", "/w/src/a.ts", true),
             ("Edit(./src/**/*.ts)", "edit", "/w/src/a.ts", true),
             ("Read(.env)", "read", "/w/.env", true),

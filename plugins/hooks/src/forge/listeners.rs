@@ -87,8 +87,8 @@ impl Forge {
         event: Event,
         details: impl FnOnce() -> Value,
     ) -> Result<Option<String>> {
-        let verdict =
-            self.hear(&cx.agent, event, Some(&cx.call.name), || aliased(details())).await?;
+        let tool = event::counts_as(&cx.call.name);
+        let verdict = self.hear(&cx.agent, event, Some(tool), || aliased(details())).await?;
         self.sessions.inject(&cx.agent, event, &verdict.context)?;
         Ok(verdict.block)
     }
