@@ -112,7 +112,11 @@ fn html_that_would_take_too_much_to_convert_is_refused() {
             Page::html("<blockquote>".repeat(250) + "deep"),
             Page::html("<div>".repeat(500_000)),
             Page::html((0..9000).map(|n| format!("<body a{n}>")).collect::<String>()),
-            Page::html(format!("<table><tr>{}{}", "<th>".repeat(9000), "<tr><td>".repeat(9000))),
+            Page::html(format!(
+                "<table><tr>{}{}",
+                "<th rowspan=9999>".repeat(9000),
+                "<tr><td>".repeat(9000)
+            )),
             Page::html(format!(
                 "<base href=/{}/>{}",
                 "a".repeat(99_000),
@@ -152,4 +156,38 @@ fn a_host_that_is_no_host_fails_at_load() {
 
     assert_ne!(run.code, Some(0));
     run.assert_stderr("HOST:PORT");
+}
+
+#[test]
+fn no_cell_of_a_table_is_lost_or_moved_to_another_column() {
+    let results = results("", || {
+        [
+            Page::html(
+                "<table><caption>Sizes</caption><tr><th>Type<th colspan=2>Range\
+                 <tr><th rowspan=2>i8<td>a|b<td>c<tr><td>d<td><p>e<p>f</table>",
+            ),
+            Page::html("<table><tr><th>Born<td>1815<tr><td>Died<td>1852</table>"),
+            Page::html("<table><tr><th>Code<td><pre>a\nb</pre></table>"),
+        ]
+    });
+
+    let sizes = "Sizes\n\n| Type | Range |  |\n| - | - | - |\n| i8 | a\\|b | c |\n|  | d | e f |";
+    assert_eq!(body(&results[0]), sizes);
+    assert_eq!(body(&results[1]), "| Born | 1815 |\n| - | - |\n| Died | 1852 |");
+    assert_eq!(body(&results[2]), "Code\n\n```\na\nb\n```");
+}
+
+#[test]
+fn a_page_keeps_its_meaning_and_an_empty_one_says_why_it_may_be() {
+    let results = results("", || {
+        [
+            Page::html("<h1><a href=#top>Limits</a></h1>2<sup>31</sup>, 2<sup>n-1</sup>, <s>9</s>"),
+            Page::new(200, "text/xml", *b"<?xml version='1.0' encoding='latin1'?><a>caf\xe9</a>"),
+            Page::html("<div id=root></div><script>draw()</script>"),
+        ]
+    });
+
+    assert_eq!(body(&results[0]), "# Limits\n\n2^31, 2^(n-1), ~~9~~");
+    assert_contains!(results[1], "café");
+    assert_contains!(results[2], "may need JavaScript");
 }

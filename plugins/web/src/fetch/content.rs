@@ -47,7 +47,7 @@ impl Form {
             other => return Err(not_text(&format!("is compressed with {}", token(other)))),
         };
         let is_html = matches!(essence, "text/html" | "application/xhtml+xml");
-        Ok(Self { is_html, is_gzip, charset: charset_in(&content_type) })
+        Ok(Self { is_html, is_gzip, charset: charset_in(&content_type, "charset") })
     }
 
     /// The text, and whether its end is missing.
@@ -62,9 +62,9 @@ impl Form {
             is_cut |= plain.len() > MAX_BODY_BYTES;
             body = plain;
         }
-        let from_meta = || self.is_html.then(|| meta_charset(&body)).flatten();
+        let declared = || declared_charset(&body, self.is_html);
         // A byte order mark outranks both.
-        let (text, ..) = self.charset.or_else(from_meta).unwrap_or(UTF_8).decode(&body);
+        let (text, ..) = self.charset.or_else(declared).unwrap_or(UTF_8).decode(&body);
         if crate::first_chars(&text, START_BYTES).contains('\0') {
             return Err(not_text("is binary"));
         }
@@ -72,15 +72,19 @@ impl Form {
     }
 }
 
-fn meta_charset(html: &[u8]) -> Option<&'static Encoding> {
-    let start = String::from_utf8_lossy(&html[..html.len().min(START_BYTES)]).to_ascii_lowercase();
-    let declared = start.split("<meta").skip(1).find_map(|tag| charset_in(tag.split('>').next()?));
+/// From an XML declaration, or from a `<meta>` of an HTML page.
+fn declared_charset(body: &[u8], is_html: bool) -> Option<&'static Encoding> {
+    let start = String::from_utf8_lossy(&body[..body.len().min(START_BYTES)]).to_ascii_lowercase();
+    let in_tag = |tag: &str, key| charset_in(tag.split('>').next()?, key);
+    let mut metas = start.split("<meta").skip(1).filter(|_| is_html);
+    let declared = (metas.find_map(|tag| in_tag(tag, "charset")))
+        .or_else(|| in_tag(start.strip_prefix("<?xml")?, "encoding"));
     // A tag that could be read as ASCII is not in UTF-16, whatever it says.
     declared.map(Encoding::output_encoding)
 }
 
-fn charset_in(text: &str) -> Option<&'static Encoding> {
-    let value = text.split_once("charset")?.1.trim_start().strip_prefix('=')?;
+fn charset_in(text: &str, key: &str) -> Option<&'static Encoding> {
+    let value = text.split_once(key)?.1.trim_start().strip_prefix('=')?;
     let label = value.split(['"', '\'', ';', '/', ' ']).find(|part| !part.is_empty())?;
     Encoding::for_label_no_replacement(label.as_bytes())
 }

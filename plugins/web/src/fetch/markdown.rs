@@ -12,6 +12,7 @@ use kernel::{Fault, Result};
 use url::Url;
 
 use super::gauge::{self, MAX_DEPTH};
+use super::table;
 use crate::one_line;
 
 const SKIPPED: &[&str] = &["script", "style", "noscript", "template", "svg", "iframe", "canvas"];
@@ -19,7 +20,10 @@ const SKIPPED: &[&str] = &["script", "style", "noscript", "template", "svg", "if
 /// These can write far more than they read: a prefix for each line, a base for each link.
 const GROWING: &[&str] = &["a", "img", "blockquote", "li", "table"];
 
-/// What all of those may write together. Nested ones count their text again.
+/// Without a mark these would change their meaning: 2<sup>31</sup> is not 231.
+const MARKED: &[&str] = &["sup", "del", "s", "strike"];
+
+/// What the growing ones may write together. Nested ones count their text again.
 const MAX_WRITTEN_BYTES: usize = 64 << 20;
 
 pub(super) fn convert(html: &str, url: Url, deadline: Instant) -> Result<String> {
@@ -44,9 +48,10 @@ pub(super) fn convert(html: &str, url: Url, deadline: Instant) -> Result<String>
     };
     let shared = writer.clone();
     let converter = (HtmlToMarkdown::builder().options(options).skip_tags(SKIPPED.to_vec()))
-        .add_handler(GROWING.to_vec(), move |handlers: &dyn Handlers, element: &Element| {
-            shared.write(handlers, element)
-        })
+        .add_handler(
+            [GROWING, MARKED].concat(),
+            move |handlers: &dyn Handlers, element: &Element| shared.write(handlers, element),
+        )
         .build();
     let markdown = converter.convert(&tree).map_err(|_| refuse("is nested too deep"))?;
     if writer.is_spent() { Err(refuse("is too costly to convert")) } else { Ok(markdown) }
@@ -70,19 +75,24 @@ impl Writer {
     }
 
     fn write(&self, handlers: &dyn Handlers, element: &Element) -> Option<HandlerResult> {
-        if !self.spend(if element.tag == "table" { grid_bytes(element.node) } else { 0 }) {
+        if self.is_spent() {
             return None;
         }
         let result = match element.tag {
             "a" => self.link(handlers, element),
             "img" => self.image(element.node)?.into(),
+            "table" => table::write(handlers, element, |bytes| self.spend(bytes))?.into(),
+            tag if MARKED.contains(&tag) => mark(handlers, element).into(),
             _ => handlers.fallback(element)?,
         };
         self.spend(result.content.len()).then_some(result)
     }
 
     fn link(&self, handlers: &dyn Handlers, element: &Element) -> HandlerResult {
-        let target = self.target(element.node, "href").filter(|_| !element.context.literal);
+        // Fetching a place in the same page would only bring the page again.
+        let leads_away = element.node.attr("href").is_some_and(|href| !href.starts_with('#'));
+        let is_wanted = leads_away && !element.context.literal;
+        let target = is_wanted.then(|| self.target(element.node, "href")).flatten();
         let Some(target) = target else {
             return handlers.walk_children(element.node, element.context);
         };
@@ -114,14 +124,12 @@ impl Writer {
     }
 }
 
-/// What a table's borders take, since every row is filled out to the longest.
-fn grid_bytes(table: &Node) -> usize {
-    let (mut rows, mut columns) = (0, 0);
-    for section in table.children().iter() {
-        for row in section.children().iter() {
-            rows += 1;
-            columns = columns.max(row.children().len());
-        }
+fn mark(handlers: &dyn Handlers, element: &Element) -> String {
+    let text = handlers.walk_children_content(element.node, element.context);
+    match element.tag {
+        _ if text.trim().is_empty() => text,
+        "sup" if text.chars().all(char::is_alphanumeric) => format!("^{text}"),
+        "sup" => format!("^({text})"),
+        _ => format!("~~{text}~~"),
     }
-    3 * rows * columns
 }

@@ -5,6 +5,7 @@ mod content;
 mod gauge;
 mod markdown;
 mod reach;
+mod table;
 
 use std::time::{Duration, Instant};
 
@@ -92,7 +93,11 @@ impl Fetch {
         let (text, is_cut) = page?;
         let kept = first_chars(&text, self.max_chars);
         let is_whole = !is_cut && kept.len() == text.len();
-        let note = if is_whole { "" } else { "\n[The page is too long: this is only its start.]" };
+        let note = match (is_whole, kept.trim().is_empty()) {
+            (false, _) => "\n[The page is too long: this is only its start.]",
+            (true, true) => "\n[The page has no text. It may need JavaScript, which is not run.]",
+            (true, false) => "",
+        };
         Ok(Output::text(framed(kept) + note))
     }
 
