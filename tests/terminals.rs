@@ -385,3 +385,25 @@ fn wider_access_is_for_one_call_which_gets_only_the_variables_that_it_names() {
     assert_has(&results[2], "two\n");
     assert!(!project.path("notes/other").exists());
 }
+
+#[test]
+fn a_wait_ends_when_the_command_fails_or_its_output_only_ends_like_the_echo() {
+    let project = project().with_files([("tools", "")]);
+    let replies = [shell(), send_until("sh -c 'exit 3'", "Listening"), send_until("ls", "tools")];
+
+    let results = results_of(&project, replies);
+
+    assert_has(&results[1], "[pty-1: at the prompt, exit code: 3]");
+    assert!(results[2].contains("tools") && !results[2].contains("timed out"), "{results:?}");
+}
+
+#[test]
+fn leaving_a_full_screen_program_does_not_repeat_what_was_seen_before_it() {
+    let pager = r"printf '\033[?1049hpage %s' one; read; printf '\033[?1049l'";
+    let replies = [shell(), send("echo earlier"), send_until(pager, "page one"), press(&["Enter"])];
+
+    let results = results_of(&project(), replies);
+
+    assert_has(&results[2], "page one");
+    assert!(results[3].contains("prompt") && !results[3].contains("earlier"), "{results:?}");
+}

@@ -189,11 +189,10 @@ impl Terminals {
         let wanted = wait.wait_for.filter(|text| !text.is_empty());
         let wanted = wanted.map(|text| Wanted { text, echoes: typed });
         let quiet = Duration::from_millis(self.config.quiet_ms.into());
-        let reason = terminal.wait(cx, wanted, quiet, deadline).await;
+        let reason = terminal.wait(cx, wanted, command.is_some(), quiet, deadline).await;
 
         let mut unseen = terminal.screen.lock().take_unseen(self.capture(&cx.agent));
-        let shell = terminal.screen.lock().situation().shell;
-        let has_failed = matches!(&shell, Shell::Prompt { status, .. } if status != "0");
+        let has_failed = terminal.screen.lock().has_failed();
         let stream = unseen.stream();
         let [admitted] = services::admit(cx, command.as_deref(), has_failed, [&mut unseen]).await;
         let shown = admitted.unwrap_or_else(|| match stream.marker() {

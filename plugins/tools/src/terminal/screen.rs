@@ -26,6 +26,12 @@ pub(super) enum Shell {
     Busy,
 }
 
+impl Shell {
+    pub(super) fn has_failed(&self) -> bool {
+        matches!(self, Self::Prompt { status, .. } if status != "0")
+    }
+}
+
 pub(super) struct Situation {
     pub(super) shell: Shell,
     pub(super) is_full_screen: bool,
@@ -79,7 +85,12 @@ pub(super) struct Wanted {
 impl Wanted {
     fn is_in(&self, line: &str) -> bool {
         let is_echo = |typed: &String| {
-            !typed.trim().is_empty() && line.trim_end().ends_with(typed.trim_end())
+            // `tools` is no echo of `ls`: a prompt does not end inside a word or a file's name.
+            let is_prompt =
+                |start: &str| !start.ends_with(|c: char| c.is_alphanumeric() || c == '.');
+            let start = line.trim_end().strip_suffix(typed.trim_end());
+            !typed.trim().is_empty()
+                && start.is_some_and(|it| is_prompt(it) || typed.contains(&self.text))
         };
         line.contains(&self.text) && !self.echoes.iter().any(is_echo)
     }
@@ -93,9 +104,13 @@ pub(super) struct Screen {
     wrapped: String,
     /// The lines that were on the screen at the last look, and have not scrolled off.
     seen: VecDeque<String>,
+    /// The same, for the screen of a full-screen program.
+    seen_full_screen: VecDeque<String>,
     unseen: Capture,
     wanted: Option<Wanted>,
     has_passed_wanted: bool,
+    /// Whether the terminal's own program ended with an error.
+    pub(super) ended_badly: bool,
 }
 
 impl Screen {
@@ -107,9 +122,11 @@ impl Screen {
             scrollback_bytes: 0,
             wrapped: String::new(),
             seen: VecDeque::new(),
+            seen_full_screen: VecDeque::new(),
             unseen,
             wanted: None,
             has_passed_wanted: false,
+            ended_badly: false,
         }
     }
 
@@ -152,6 +169,10 @@ impl Screen {
         }
     }
 
+    pub(super) fn has_failed(&self) -> bool {
+        self.ended_badly || self.parser.callbacks().shell.has_failed()
+    }
+
     /// The shell's last report no longer holds once it has been given a line.
     pub(super) fn expect_report(&mut self) {
         self.parser.callbacks_mut().shell = Shell::Busy;
@@ -171,11 +192,16 @@ impl Screen {
     /// All that is new since the last look. `next` collects from here on.
     pub(super) fn take_unseen(&mut self, next: Capture) -> Capture {
         let mut lines = self.new_lines();
-        if self.parser.screen().alternate_screen() && !lines.is_empty() {
-            lines = self.lines();
+        if self.parser.screen().alternate_screen() {
+            self.seen_full_screen = self.lines().into();
+            if !lines.is_empty() {
+                lines = self.lines();
+            }
+        } else {
+            self.seen_full_screen.clear();
+            self.seen = self.lines().into();
         }
         self.unseen.write(lines.join("\n").as_bytes());
-        self.seen = self.lines().into();
         std::mem::replace(&mut self.unseen, next)
     }
 
@@ -201,7 +227,9 @@ impl Screen {
 
     fn new_lines(&self) -> Vec<String> {
         let mut lines = self.lines();
-        let same = lines.iter().zip(&self.seen).take_while(|(now, then)| now == then).count();
+        let is_full_screen = self.parser.screen().alternate_screen();
+        let seen = if is_full_screen { &self.seen_full_screen } else { &self.seen };
+        let same = lines.iter().zip(seen).take_while(|(now, then)| now == then).count();
         lines.split_off(same)
     }
 

@@ -71,18 +71,24 @@ impl Terminal {
         &self,
         cx: &ToolContext,
         wanted: Option<Wanted>,
+        has_typed: bool,
         quiet: Duration,
         deadline: Instant,
     ) -> Reason {
         let (mut output, has_wanted) = (self.output.subscribe(), wanted.is_some());
         self.screen.lock().look_for(wanted);
+        let mut was_busy = has_typed;
         loop {
             let (is_shown, situation) = {
                 let screen = self.screen.lock();
                 (screen.has_shown_wanted(), screen.situation())
             };
+            // A server that fails to start will never print what is waited for.
+            was_busy |= situation.shell == Shell::Busy;
+            let is_in_vain = has_wanted && was_busy && situation.shell.has_failed();
             let (pause, reason) = match situation.shell {
                 _ if is_shown => (AFTER_PROMPT, Reason::Shown),
+                _ if is_in_vain => (quiet, Reason::Prompt),
                 Shell::Prompt { .. } => (AFTER_PROMPT, Reason::Prompt),
                 Shell::Continuing => (AFTER_PROMPT, Reason::Quiet),
                 _ if situation.is_mid_line || situation.is_full_screen => (quiet, Reason::Quiet),
@@ -93,7 +99,7 @@ impl Terminal {
                 () = self.job.finished() => return Reason::Ended,
                 () = cx.cancel.cancelled() => return Reason::Cancelled,
                 () = sleep_until(deadline), if !is_shown => return Reason::Timeout,
-                () = sleep(pause), if is_shown || !has_wanted => return reason,
+                () = sleep(pause), if is_shown || is_in_vain || !has_wanted => return reason,
                 _ = output.changed(), if !is_shown => {}
             }
         }
@@ -126,6 +132,7 @@ pub(super) async fn drain(
                     tokio::task::yield_now().await;
                 }
                 ProcessEvent::Exited { exit, .. } => {
+                    screen.lock().ended_badly = !matches!(exit, Exit::Code(0));
                     detail = Some(match exit {
                         Exit::Code(code) => format!("exit code: {code}"),
                         Exit::Signal(signal) => {
