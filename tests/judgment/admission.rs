@@ -179,3 +179,11 @@ fn the_rules_stand_when_the_judge_fails() {
         assert!(shown.contains(ASIDE) && shown.len() < 2000, "{fault:?}: {shown}");
     }
 }
+
+#[test]
+fn a_log_is_admitted_through_more_tools_too() {
+    let arguments = json!({"command": "sh build.sh", "wait_for": "never"});
+    let relayed = json!({"name": "terminal_open", "arguments": arguments});
+    let shown = &results_of(&broken(), [Reply::call("more_tools", relayed)])[0];
+    assert!(shown.contains(CAUSE) && shown.contains("[full output: "), "{shown}");
+}

@@ -31,7 +31,7 @@ pub struct Offer<'a> {
 
 /// The service, if it is on and the model will see this call's result.
 pub fn admission(cx: &ToolContext) -> Option<std::sync::Arc<dyn Admission>> {
-    cx.call.parent.is_none().then(|| cx.agent.kernel().service().ok())?
+    crate::relay::is_shown(cx).then(|| cx.agent.kernel().service().ok())?
 }
 
 /// Like [`Admission::admit`]. With no service, or short output, every stream is shown as usual.

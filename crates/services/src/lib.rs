@@ -27,6 +27,7 @@ mod plea;
 mod project;
 mod recap;
 mod receipt;
+mod relay;
 mod remote;
 mod running;
 mod sandbox;
@@ -73,6 +74,7 @@ pub use crate::receipt::{
     Assignment, CheckLine, CheckResult, Checks, Finding, Receipt, Refutation, Requirement,
     Requirements, Topic,
 };
+pub use crate::relay::relay;
 pub use crate::remote::{Divergence, HostWorld, Protection};
 pub use crate::running::Running;
 pub use crate::sandbox::{Escalation, Sandbox, allow_flag, quoted};

@@ -134,9 +134,7 @@ impl Tool for MoreTools {
     async fn call(&self, cx: &ToolContext, args: MoreArgs) -> Result<Output> {
         match (args.name.as_deref().filter(|name| !name.is_empty()), args.arguments) {
             (Some(Self::NAME), _) => Err(invalid_arguments("`name` must be another tool")),
-            (Some(name), Some(arguments)) => {
-                cx.agent.call_tool(&cx.call.id, name, &arguments.into(), &cx.cancel).await
-            }
+            (Some(name), Some(arguments)) => services::relay(cx, name, &arguments.into()).await,
             (Some(name), None) => Ok(Output::text(json!(cx.agent.tool(name)?.spec()).to_string())),
             (None, _) => {
                 let specs = undeclared(&cx.agent, &*cx.agent.prompt().await?)
