@@ -266,25 +266,6 @@ fn odd_names_binary_files_renames_and_changes_of_kind_come_back_as_they_are_ther
 }
 
 #[test]
-fn failures_of_the_connection_never_look_like_removals() {
-    let files = [("poem.txt", POEM), ("AGENTS.md", "Rhyme."), (".husky/pre-commit", "true")];
-    for failures in [3, 7, 12] {
-        let (project, e2b) = (project().with_files(files).committed(), Arc::new(FakeE2b::start()));
-        project.sh("git config core.hooksPath .husky");
-        let service = e2b.clone();
-        let outage = Reply::with(move |_| {
-            (0..failures).for_each(|_| service.fail_next("/Start", 500));
-            bash("true")
-        });
-
-        let (run, _) =
-            play(&project, &e2b, &[], [bash("touch new"), outage, bash("true"), bash("ls -A")]);
-
-        assert_eq!(project.sh("git status --porcelain"), "?? new\n", "{run:?}");
-    }
-}
-
-#[test]
 fn what_a_background_job_wrote_comes_back() {
     let (project, e2b) = (poet(), FakeE2b::start());
     let job = json!({"command": "echo late > job; sleep 100", "run_in_background": true});

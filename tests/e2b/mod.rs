@@ -2,6 +2,7 @@
 
 mod back;
 mod life;
+mod outages;
 mod there;
 
 use std::path::Path;

@@ -329,3 +329,51 @@ fn a_child_in_the_same_workspace_shares_the_sandbox() {
     assert_eq!(project.sh("cat first second"), "1\n1\n");
     assert_all_deleted(&e2b, 1);
 }
+
+#[test]
+fn a_worktree_child_neither_gets_nor_removes_what_stays_on_the_host() {
+    let files = [("a.txt", ""), ("deploy.pem", "x"), ("private/notes", "x")];
+    let (project, e2b) = (project().with_files(files).committed(), FakeE2b::start());
+    project.configure("- { id: e2b, config: { leaveOut: [/private] } }");
+    let child = json!({"prompt": "the end", "isolation": "worktree", "run_in_background": false});
+    let model = FakeModel::cast([
+        ("the end", vec![bash("ls; touch new"), done()]),
+        (TASK, vec![Reply::call("subagent", child), done()]),
+    ]);
+
+    Run::of(&mut command(&project, &e2b, &model, &[])).assert_exit(0);
+
+    assert_eq!(model.requests_told("the end")[1].last_tool_result().trim(), "a.txt");
+    assert_eq!(project.sh("git status --porcelain"), "?? new\n");
+}
+
+#[test]
+fn the_users_hook_runs_on_the_host_and_can_refuse_a_call() {
+    let (project, e2b) = (poet(), FakeE2b::start());
+    project.configure("- insert: [{ id: hooks-claude-code }]");
+    project.write(".env", "only here");
+    let hook =
+        json!({"type": "command", "command": "test -e .env && echo not today >&2 && exit 2"});
+    let settings = json!({"hooks": {"PreToolUse": [{"matcher": "Bash", "hooks": [hook]}]}});
+    project.write(project.user_home().join(".claude/settings.json"), settings.to_string());
+
+    let (_, results) = play(&project, &e2b, &[], [bash("touch new")]);
+
+    assert_contains!(results[0], "not today");
+    assert!(!project.path("new").exists());
+}
+
+#[test]
+fn an_edit_carries_the_new_errors_of_a_language_server_in_the_sandbox() {
+    let project = project().with_files([("a.py", "def f() -> int:\n    return 1\n")]).committed();
+    let e2b = FakeE2b::start();
+    let programs = std::env::split_paths(&crate::lsp::path_with_pyright()).next().unwrap();
+    e2b.share(programs.parent().unwrap());
+    e2b.share(programs);
+    let slip = json!({"file_path": "a.py", "old_string": "1", "new_string": "nowhere"});
+    let steps = [read("a.py"), crate::lsp::lsp("diagnostics", "a.py"), Reply::call("edit", slip)];
+
+    let (_, results) = play(&project, &e2b, &[], steps);
+
+    assert_contains!(results[2], r#""nowhere" is not defined"#);
+}

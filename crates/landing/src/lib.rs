@@ -6,8 +6,8 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use kernel::world::{Kind, Node, Policy};
-use kernel::{OrFault, Result, World};
+use kernel::world::{Kind, Node, Policy, WorldError};
+use kernel::{Fault, OrFault, Result, World};
 
 pub use crate::three_way::Conflict;
 
@@ -51,14 +51,14 @@ impl Destination {
     ) -> Result<Result<Option<Node>, Conflict>> {
         let above: Vec<_> = path.ancestors().skip(1).filter(|name| *name != "").collect();
         for name in above.into_iter().rev() {
-            match self.kind(name).await {
+            match self.sure_kind(name).await? {
                 Some(Kind::Folder) => {}
                 Some(_) if !removed.contains(name) => return Ok(Err(Conflict)),
                 _ => return Ok(Ok(None)),
             }
         }
         let is_emptied = || removed.iter().any(|name| *name != path && name.starts_with(path));
-        Ok(match self.kind(path).await {
+        Ok(match self.sure_kind(path).await? {
             None => Ok(None),
             Some(Kind::Folder) if is_emptied() => Ok(None),
             Some(Kind::Folder | Kind::Other) => Err(Conflict),
@@ -69,6 +69,20 @@ impl Destination {
                 file.at_end.then_some(Some(Node::File { bytes: file.bytes, mode })).ok_or(Conflict)
             }
         })
+    }
+
+    /// A remote world that fails also says that nothing is there, so a read has to agree.
+    async fn sure_kind(&self, path: &Path) -> Result<Option<Kind>> {
+        let kind = self.kind(path).await;
+        if kind.is_some() || self.is_here {
+            return Ok(kind);
+        }
+        match self.world.read(&self.policy, &self.root.join(path), 0, 0).await {
+            Err(WorldError::NotFound) => Ok(None),
+            _ => self.kind(path).await.map(Some).ok_or_else(|| {
+                Fault::new(CODE, format!("cannot tell what is at {}", path.display()))
+            }),
+        }
     }
 
     async fn kind(&self, path: &Path) -> Option<Kind> {

@@ -16,6 +16,17 @@ use super::folder;
 use super::mirror::Mirror;
 use super::rules::{MARKERS, is_plain};
 
+/// Takes the workspace, an archive, whether to start a repository, and names to remove on stdin.
+/// Emptied folders go too, and so does one that a file or link replaces.
+pub(super) const UNPACK: &str = r#"cd "$1" && xargs -0r bash -c 'rm -f -- "$@" || exit
+  dirname -z -- "$@" | xargs -0 rmdir -p -- 2> /dev/null; exit 0' remove || exit
+tar -xmpf "$2" --no-same-owner --recursive-unlink || exit
+rm -f "$2"
+[ "$3" = true ] && command -v git > /dev/null || exit 0
+git init -q && git config user.name Jackline && git config user.email jackline@localhost &&
+  git add -Af && git commit -qm 'The files as they were uploaded' --no-verify --allow-empty
+exit 0"#;
+
 /// Each file's inode, size and time of change.
 pub(super) type Stamps = BTreeMap<PathBuf, (u64, u64, i64, i64)>;
 

@@ -3,6 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use kernel::world::{Exit, Outcome, Policy};
 use kernel::{Fault, Kernel, Result, World};
@@ -11,23 +12,17 @@ use tokio::sync::{Mutex, OnceCell};
 
 use super::inbound::{FETCH, LIST};
 use super::mirror::Mirror;
+use super::outbound::UNPACK;
 use super::{Config, Sandboxes};
 use crate::control::REFUSED;
-use crate::{CODE, Remote, Sandbox, Settings};
-
-/// Takes the workspace, an archive, whether to start a repository, and names to remove on stdin.
-/// Emptied folders go too, and so does one that a file or link replaces.
-const UNPACK: &str = r#"cd "$1" && xargs -0r bash -c 'rm -f -- "$@" || exit
-  dirname -z -- "$@" | xargs -0 rmdir -p -- 2> /dev/null; exit 0' remove || exit
-tar -xmpf "$2" --no-same-owner --recursive-unlink || exit
-rm -f "$2"
-[ "$3" = true ] && command -v git > /dev/null || exit 0
-git init -q && git config user.name Jackline && git config user.email jackline@localhost &&
-  git add -Af && git commit -qm 'The files as they were uploaded' --no-verify --allow-empty
-exit 0"#;
+use crate::envd::LOST;
+use crate::{CODE, Remote, Sandbox, Settings, wire};
 
 /// Each `.gitignore` that changes what is ignored takes one.
 const MAX_ROUNDS: usize = 4;
+
+/// No fetch is tried again after this long, so that a silent connection cannot hold the run.
+const LAST_RETRY: Duration = Duration::from_mins(1);
 
 pub(super) struct Place {
     policy: Policy,
@@ -234,11 +229,25 @@ impl Place {
             }
             let revision = sandbox.revision();
             if revision.is_none() || revision != state.fetched {
-                self.fetch(&sandbox).await?;
+                self.fetch_patiently(&sandbox).await?;
                 state.fetched = revision;
             }
         }
         self.with(|it| Ok(it.root.clone())).await
+    }
+
+    /// It is safe to repeat, and at the end of a turn a failure would lose work.
+    async fn fetch_patiently(&self, sandbox: &Sandbox) -> Result<()> {
+        let start = Instant::now();
+        for attempt in 0..wire::RETRIES {
+            match self.fetch(sandbox).await {
+                Err(fault) if fault.code != LOST && start.elapsed() < LAST_RETRY => {
+                    tokio::time::sleep(wire::pause(attempt, None)).await;
+                }
+                outcome => return outcome,
+            }
+        }
+        self.fetch(sandbox).await
     }
 
     async fn fetch(&self, sandbox: &Sandbox) -> Result<()> {
