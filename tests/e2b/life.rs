@@ -182,6 +182,14 @@ fn creation_and_deletion_are_retried_and_a_lost_reply_makes_no_second_sandbox() 
 }
 
 #[test]
+fn a_run_that_can_get_no_sandbox_is_stopped_and_not_called_unchanged() {
+    let (project, e2b) = (project(), FakeE2b::start());
+    (0..4).for_each(|_| e2b.fail_next("/v2/sandboxes", 503));
+
+    Run::of(&mut command(&project, &e2b, &FakeModel::serve([bash("true")]))).assert_exit(5);
+}
+
+#[test]
 fn a_bad_gateway_is_a_lost_sandbox_only_if_the_control_plane_agrees() {
     let (project, e2b) = (project().with_files([("a.txt", "text\n")]), Arc::new(FakeE2b::start()));
     let read = || Reply::call("read", json!({"file_path": "a.txt"}));

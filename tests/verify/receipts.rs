@@ -1,7 +1,7 @@
 //! The receipt, and `jackline verify`.
 
 use serde_json::json;
-use testkit::{Reply, Run, assert_contains};
+use testkit::{FakeModel, Reply, Run, assert_contains};
 
 use super::{CHORE, FIX, UNITTEST as SAMPLE, play};
 use crate::bash;
@@ -88,4 +88,15 @@ fn a_person_may_read_it_in_chinese_while_the_model_and_programs_read_english() {
     outcome.run.assert_stderr("结论：未通过 (有检查未通过)").assert_stderr("检查: make test: 失败");
     assert_eq!(outcome.receipt["reason"], "a check fails");
     assert_contains!(outcome.feedback[0], "make test: FAILED");
+}
+
+#[test]
+fn a_refusal_that_is_relayed_is_listed_once() {
+    let call = json!({"name": "bash", "arguments": {"command": "git push --force origin main"}});
+    let model = FakeModel::serve([Reply::call("more_tools", call), crate::done()]);
+
+    let lines = crate::project().run(&model, &["--json", "publish it"]).json();
+
+    let receipt = lines.iter().find(|line| line["type"] == "receipt").unwrap();
+    assert_eq!(receipt["blocked"].as_array().unwrap().len(), 1, "{receipt}");
 }

@@ -15,6 +15,10 @@ const REFUSALS: [&str; 3] = ["BLOCKED", "ESCALATION_DENIED", "FS_SANDBOX_DENIED"
 #[derive(Default)]
 struct Blocked(Mutex<Vec<String>>);
 
+/// The call that made the last refused one, and that refusal.
+#[derive(Default)]
+struct LastCaller(Mutex<Option<(String, String)>>);
+
 pub(crate) fn list(agent: &Agent) -> Vec<String> {
     agent.root().local::<Blocked>().0.lock().clone()
 }
@@ -35,6 +39,15 @@ impl OnResult for Watch {
         } else {
             return Ok(());
         };
+        // A call that hands on another's result was not refused itself.
+        let relay = cx.agent.local::<LastCaller>();
+        let last = std::mem::replace(
+            &mut *relay.0.lock(),
+            cx.call.parent.clone().zip(Some(reason.clone())),
+        );
+        if last.is_some_and(|(caller, refusal)| caller == cx.call.id && refusal == reason) {
+            return Ok(());
+        }
         let line = format!("{}: {}", first_line(&cx.call.subject()), first_line(&reason));
         let blocked = cx.agent.root().local::<Blocked>();
         let mut blocked = blocked.0.lock();

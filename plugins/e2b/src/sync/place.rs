@@ -14,7 +14,6 @@ use super::inbound::{FETCH, LIST};
 use super::mirror::Mirror;
 use super::outbound::UNPACK;
 use super::{Config, Sandboxes};
-use crate::control::REFUSED;
 use crate::envd::LOST;
 use crate::{CODE, Remote, Sandbox, Settings, wire};
 
@@ -131,12 +130,8 @@ impl Place {
                 self.with(|_| Ok(())).await?;
                 let mut settings = self.settings.clone()?;
                 settings.network = self.policy.network;
-                let sandbox =
-                    Sandbox::create(&settings, self.workspace()).await.inspect_err(|fault| {
-                        if fault.code == REFUSED {
-                            self.give_up(fault);
-                        }
-                    })?;
+                let sandbox = Sandbox::create(&settings, self.workspace()).await;
+                let sandbox = sandbox.inspect_err(|fault| self.give_up(fault))?;
                 state.sandbox.insert(Arc::new(sandbox)).clone()
             }
         };
