@@ -54,7 +54,6 @@ impl Surroundings {
 
 pub struct Sandbox {
     pub grants: Grants,
-    workspace: PathBuf,
     caches: Vec<Cache>,
     prepared: OnceLock<Result<Box<RawValue>>>,
 }
@@ -63,6 +62,7 @@ impl Sandbox {
     pub fn new(policy: &Policy, around: &Surroundings) -> Self {
         let mut grants = Grants::new(policy.network);
         grants.frozen = policy.mode == Mode::ReadOnly && policy.writable.is_empty();
+        grants.workspace.clone_from(&policy.workspace);
         let mut caches = Vec::new();
         if policy.mode == Mode::DangerFullAccess {
             grants.open("/", Level::Write);
@@ -79,7 +79,7 @@ impl Sandbox {
             let named = policy.writable.iter().filter(|path| grants.wholly_writable(path));
             grants.sockets = named.filter(|path| has_socket(path)).cloned().collect();
         }
-        Self { grants, workspace: policy.workspace.clone(), caches, prepared: OnceLock::new() }
+        Self { grants, caches, prepared: OnceLock::new() }
     }
 
     /// Gets ready for commands, the first time, and returns the grants as the keeper takes them.
@@ -100,7 +100,7 @@ impl Sandbox {
             // Projects often bring their own `mvnw` or `gradlew`.
             let is_there = || {
                 programs.iter().any(|bin| bin.join(cache.tool).exists())
-                    || self.workspace.join(format!("{}w", cache.tool)).exists()
+                    || self.grants.workspace.join(format!("{}w", cache.tool)).exists()
             };
             if *installed.entry(cache.tool).or_insert_with(is_there) {
                 // The tool will say so itself if it cannot do without.

@@ -35,6 +35,8 @@ impl Local {
         if let Some(sandbox) = sandboxes.get(policy) {
             return sandbox.clone();
         }
+        // Worktrees come and go.
+        sandboxes.retain(|_, old| !old.grants.is_obsolete());
         let sandbox = Arc::new(Sandbox::new(policy, &self.surroundings));
         sandboxes.insert(policy.clone(), sandbox.clone());
         sandbox

@@ -4,7 +4,7 @@
 //! that. So a command costs one `posix_spawn`: no fork, and no rules to build.
 
 use std::collections::hash_map::Entry;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ffi::{CString, OsString};
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStringExt;
@@ -29,7 +29,10 @@ const NEW_SESSION: i32 = libc::POSIX_SPAWN_SETSID as i32;
 const NEW_SESSION: i32 = 0x400;
 
 #[derive(Default)]
-pub struct Spawners(HashMap<Box<str>, (Grants, Spawner)>);
+pub struct Spawners {
+    by_grants: HashMap<Box<str>, (Grants, Spawner)>,
+    scratch: BTreeSet<PathBuf>,
+}
 
 impl Spawners {
     /// Blocks until the program runs. The directory and the mark belong to the whole keeper, so
@@ -42,11 +45,15 @@ impl Spawners {
         mark: Mark,
     ) -> Result<Pid> {
         let Request { argv, cwd, env: added, terminal, grants } = request;
-        let (grants, spawner) = match self.0.entry(grants.into()) {
+        if !self.by_grants.contains_key(grants.get()) {
+            self.by_grants.retain(|_, (old, _)| !old.is_obsolete());
+        }
+        let (grants, spawner) = match self.by_grants.entry(grants.into()) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(new) => {
-                let grants = serde_json::from_str(new.key())
+                let grants: Grants = serde_json::from_str(new.key())
                     .or_fault("SPAWN", || "cannot read the sandbox's grants".into())?;
+                self.scratch.extend(grants.scratch.clone());
                 let spawner = Spawner::new(&grants);
                 new.insert((grants, spawner))
             }
@@ -70,7 +77,7 @@ impl Spawners {
     }
 
     pub fn remove_scratch(&self) {
-        for scratch in self.0.values().filter_map(|(grants, _)| grants.scratch.as_ref()) {
+        for scratch in &self.scratch {
             let _ = fs::remove_dir_all(scratch);
         }
     }

@@ -16,6 +16,8 @@ pub enum Level {
 /// All paths have their links resolved.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Grants {
+    /// Whose they are. It grants nothing.
+    pub workspace: PathBuf,
     /// Sorted, so a folder comes before what is in it.
     rules: BTreeMap<PathBuf, Level>,
     pub network: bool,
@@ -30,8 +32,14 @@ pub struct Grants {
 }
 
 impl Grants {
+    /// Whether their workspace is gone, so that nothing made for them is worth keeping.
+    pub fn is_obsolete(&self) -> bool {
+        self.workspace.try_exists().is_ok_and(|exists| !exists)
+    }
+
     pub fn new(network: bool) -> Self {
         Self {
+            workspace: PathBuf::new(),
             rules: BTreeMap::new(),
             network,
             frozen: false,

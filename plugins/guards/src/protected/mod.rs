@@ -254,6 +254,9 @@ impl SessionEnd for Protector {
             sweep(agent, &mut sentry, IN_BACKGROUND).await?;
             sentry.leave()?;
         }
+        if services::is_in_worktree(agent) {
+            Ledger::tidy(&self.launch.home, agent.cwd());
+        }
         Ok(())
     }
 }

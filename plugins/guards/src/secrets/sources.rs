@@ -24,7 +24,7 @@ pub(super) type Secret = (String, String);
 pub(super) struct Sources {
     /// The names of our keys, when they were last looked up.
     key_names: Mutex<Option<Vec<String>>>,
-    /// Each workspace with its `.env*` files.
+    /// Each workspace in use, with its `.env*` files.
     workspaces: tokio::sync::Mutex<HashMap<PathBuf, Watched>>,
 }
 
@@ -72,6 +72,8 @@ impl Sources {
             }
             secrets.extend(in_env_file(&file.bytes));
         }
+        let open = agent.kernel().agents();
+        workspaces.retain(|cwd, _| open.iter().any(|agent| agent.cwd() == cwd));
         workspaces.insert(agent.cwd().into(), watched);
         Some(secrets)
     }
