@@ -11,6 +11,7 @@
     - id: llm-replay
     - id: budget
       config: { maxCost: 10 }
+    - id: llm-pace
     - id: repeat-tool-reminder
     - id: answer-check
     - id: stream-watch
@@ -29,6 +30,7 @@
     - id: plan-mode
     - id: bash-sandbox
       config: { jobs: false, timeoutMs: 600000 }
+    - id: worktrees
     - id: drift-reminder
     - id: instruction-guidance
     - id: approval-assistance

@@ -48,9 +48,12 @@ pub(crate) async fn run(args: BatchArgs, catalog: Catalog) -> Result<u8> {
         set("--max-task-cost", "budget", json!({"maxTaskCost": cost}));
         set("--max-task-cost", "token-meter", json!({"presumeCache": false}));
     }
+    let judging = sources.overrides.iter().filter(|it| it.row == "verify");
+    let standard = judging.map(|it| it.config.clone()).collect();
     let launch = app::launch_here()?;
     let tasks = Tasks::read(&args.file, &launch.workspace, args.shard)?;
     let host = Arc::new(Host::new(catalog));
     let front = Batch::attach(host.root(), tasks);
-    app::while_loaded(&host, launch, sources, front.run(args.jobs, args.attempts)).await
+    let work = front.run(args.jobs, args.attempts, &standard);
+    app::while_loaded(&host, launch, sources, work).await
 }

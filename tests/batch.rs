@@ -415,3 +415,98 @@ fn on_e2b_each_task_has_a_sandbox_of_its_own_which_is_deleted() {
     apply(&project, "../plain", &lines["c"]);
     assert_eq!(project.sh("cat README.md b.txt ../plain/n.txt"), "A project.\na\nb\n1\n2\n");
 }
+
+#[test]
+fn a_result_is_not_reused_under_another_check() {
+    let (project, model) = (repository(), FakeModel::respond(obey));
+    list(&project, numbered(1));
+    batch(&project, &model, &["--check", "true"]).assert_exit(0);
+
+    let stricter = batch(&project, &model, &["--check", "false"]);
+
+    assert_eq!(by_id(&stricter)["t0"]["verdict"], "failed");
+}
+
+#[test]
+fn the_minimal_profile_runs_a_batch_of_numbered_rows_with_empty_cells() {
+    let (project, model) = (repository(), FakeModel::respond(obey));
+    list(&project, [json!({"id": 7, "task": "Run: echo a > a", "dir": null, "check": null})]);
+
+    let run = batch(&project, &model, &["--profile", "minimal", "--rate", "60000"]);
+
+    run.assert_exit(0);
+    apply(&project, ".", &by_id(&run)["7"]);
+    assert_eq!(project.read("a"), "a\n");
+}
+
+#[test]
+fn a_task_may_be_in_a_folder_that_git_ignores() {
+    let project = project().with_files([(".gitignore", "notes\n")]).committed();
+    project.write("notes/a", "one\n");
+    list(&project, [json!({"id": "a", "task": "Run: echo two >> a", "dir": "notes"})]);
+
+    let run = batch(&project, &FakeModel::respond(obey), &[]);
+
+    run.assert_exit(0);
+    apply(&project, ".", &by_id(&run)["a"]);
+    assert_eq!(project.read("notes/a"), "one\ntwo\n");
+}
+
+#[test]
+fn a_worktree_that_a_crash_left_half_made_is_removed_by_the_rerun() {
+    let (project, model) = (repository(), FakeModel::respond(obey));
+    list(&project, numbered(1));
+    let git = project.sh("command -v git");
+    let fatal = "case \"$*\" in *'worktree move'*) kill -9 $PPID; exit 1;; esac";
+    project.write("../bin/git", format!("#!/bin/sh\n{fatal}\nexec {} \"$@\"\n", git.trim()));
+    project.sh("chmod +x ../bin/git");
+    let bin = project.path("../bin").canonicalize().unwrap();
+    let path = format!("{}:/usr/bin:/bin", bin.display());
+    command(&project, &model, &[]).env("PATH", path).output().unwrap();
+    assert_eq!(project.sh("git worktree list").lines().count(), 2);
+
+    batch(&project, &model, &[]).assert_exit(0);
+
+    assert_no_worktree_is_left(&project);
+    assert_eq!(project.sh("ls -A \"${JACKLINE_HOME:-$HOME/.jackline}\"/protected"), "");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn finished_tasks_leave_no_threads_in_the_keeper() {
+    let project = repository();
+    let mark = project.path("../counted");
+    // The keeper lives only for as long as some task is open.
+    let first = task("first", &format!("until [ -e {} ]; do sleep 0.1; done", mark.display()));
+    let last = task("last", "grep Threads /proc/$PPID/status | tee threads");
+    list(&project, [first].into_iter().chain(numbered(10)).chain([last]));
+    let model = FakeModel::respond(move |request: &Request| {
+        if request.tool_results().iter().any(|result| result.contains("Threads")) {
+            std::fs::write(&mark, "").unwrap();
+        }
+        obey(request)
+    });
+
+    let run = batch(&project, &model, &["--jobs", "2"]);
+
+    apply(&project, ".", &by_id(&run)["last"]);
+    let threads: u32 = project.read("threads").split_whitespace().last().unwrap().parse().unwrap();
+    assert!(threads < 12, "{threads} threads");
+}
+
+#[test]
+fn work_in_a_nested_repository_is_kept_until_it_makes_a_patch() {
+    let (project, model) = (repository(), FakeModel::respond(obey));
+    let commit = "git -c user.name=a -c user.email=a@example.com commit -qm start";
+    let script = format!("git init -q app && cd app && echo a > a && git add a && {commit}");
+    list(&project, [task("a", &script)]);
+
+    let run = batch(&project, &model, &[]);
+
+    run.assert_exit(1);
+    let reason = by_id(&run)["a"]["reason"].as_str().unwrap().to_owned();
+    let (_, worktree) = reason.split_once("app is a git repository. The work is in ").unwrap();
+    std::fs::remove_dir_all(format!("{worktree}/app/.git")).unwrap();
+    apply(&project, ".", &by_id(&batch(&project, &model, &[]))["a"]);
+    assert_eq!(project.read("app/a"), "a\n");
+}

@@ -90,7 +90,7 @@ pub trait Worktrees: Send + Sync {
     /// Returns the folder in it that stands for `owner`'s directory.
     async fn create(&self, owner: &Agent) -> Result<PathBuf>;
 
-    /// Like [`Worktrees::create`], but a directory with no commit to start from is simply copied.
+    /// Like [`Worktrees::create`], but a directory that has no commit, or is ignored, is just copied.
     async fn copy(&self, owner: &Agent) -> Result<PathBuf>;
 
     /// Brings what has changed in `folder` into `owner`'s files, all of it or nothing, and removes

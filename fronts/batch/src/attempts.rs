@@ -34,7 +34,7 @@ pub(crate) struct Attempts<'a, 'run> {
 
 impl Attempts<'_, '_> {
     pub(crate) async fn finish(mut self) -> (Line, Finished) {
-        let fingerprint = self.task.fingerprint();
+        let fingerprint = self.task.fingerprint(self.run.standard);
         if self.claim.progress.fingerprint != fingerprint {
             let worktree = self.claim.progress.worktree.take();
             self.claim.progress = Progress { fingerprint, worktree, ..Progress::default() };
@@ -181,7 +181,10 @@ impl Attempts<'_, '_> {
     }
 
     async fn patch(&self, worktree: &Path) -> Result<String> {
-        let file = self.run.worktrees.patch(self.owner, worktree).await?;
+        let file = self.run.worktrees.patch(self.owner, worktree).await.map_err(|mut fault| {
+            fault.message += &format!(". The work is in {}", worktree.display());
+            fault
+        })?;
         std::fs::read_to_string(&file)
             .or_fault("BATCH", || format!("cannot read {}", file.display()))
     }

@@ -19,6 +19,7 @@ use futures_util::future::join_all;
 use kernel::points::Observer;
 use kernel::{Agent, Context, Fault, Kernel, Result};
 use parking_lot::Mutex;
+use serde_json::Value;
 use services::{Ending, Launch, Outcome, Shortfall, Worktrees};
 
 use crate::attempts::Attempts;
@@ -50,8 +51,8 @@ impl Batch {
         Self { kernel: ctx.kernel().clone(), tasks, screen, roster }
     }
 
-    /// Returns the exit code.
-    pub async fn run(&self, jobs: u32, attempts: u32) -> Result<u8> {
+    /// Returns the exit code. A result is reused only under the `standard` that it was judged by.
+    pub async fn run(&self, jobs: u32, attempts: u32, standard: &Value) -> Result<u8> {
         let Self { kernel, tasks, screen, roster } = self;
         let launch = kernel.service::<Launch>()?;
         services::cancel_on_signal(&screen.interrupted)?;
@@ -66,11 +67,13 @@ impl Batch {
             ledger: Ledger::open(&launch.home, &tasks.file)?,
             screen,
             roster,
+            standard,
             attempts,
             queue: Mutex::new(tasks.list.iter().collect()),
             owners: Mutex::new(owners),
             fatal: OnceLock::new(),
         };
+        screen.start();
         join_all((0..tasks.list.len().min(jobs as usize)).map(|_| run.work())).await;
         if let Some(fault) = run.fatal.get() {
             let hint = fault.hint.as_deref().unwrap_or_default();
@@ -87,6 +90,7 @@ struct Run<'a> {
     ledger: Ledger,
     screen: &'a Screen,
     roster: &'a Roster,
+    standard: &'a Value,
     attempts: u32,
     queue: Mutex<VecDeque<&'a Task>>,
     /// An agent in each directory that worktrees are made of, and how many tasks still need it.

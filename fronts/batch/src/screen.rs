@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, ErrorKind, Write};
+use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
 use kernel::points::Observer;
@@ -15,6 +16,8 @@ use crate::line::{Line, add_costs};
 
 /// The first of these that a task has is the batch's: unfinished work comes before bad work.
 const EXIT_CODES: [u8; 5] = [INTERRUPTED, 1, 5, 3, 4];
+
+const REDRAW: Duration = Duration::from_millis(200);
 
 #[derive(PartialEq)]
 pub(crate) enum Finished {
@@ -54,6 +57,13 @@ impl Screen {
             .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
         let totals = Mutex::new(Totals { cost: Some(0.0), ..Totals::default() });
         Self { bar, totals, interrupted: CancellationToken::new() }
+    }
+
+    /// Shows the bar and keeps its clock going, however long the first reply takes.
+    pub(crate) fn start(&self) {
+        if !self.bar.is_hidden() {
+            self.bar.enable_steady_tick(REDRAW);
+        }
     }
 
     pub(crate) fn print(&self, line: &Line, finished: Finished) {

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use kernel::{Fault, OrFault, Result};
-use serde::Deserialize;
-use serde_json::json;
+use serde::{Deserialize, Deserializer, de};
+use serde_json::{Value, json};
 
 const CODE: &str = "USAGE";
 const MAX_BYTES: u64 = 256 << 20;
@@ -18,13 +18,28 @@ const BOM: &[u8] = b"\xEF\xBB\xBF";
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Task {
+    #[serde(deserialize_with = "id")]
     pub(crate) id: String,
     #[serde(rename = "task")]
     pub(crate) words: String,
     /// Absolute, once the line has been read.
-    #[serde(default, alias = "directory")]
+    #[serde(default, alias = "directory", deserialize_with = "dir")]
     pub(crate) dir: PathBuf,
     pub(crate) check: Option<String>,
+}
+
+/// Exported tables number their rows.
+fn id<'de, D: Deserializer<'de>>(input: D) -> Result<String, D::Error> {
+    match Value::deserialize(input)? {
+        Value::String(text) => Ok(text),
+        Value::Number(number) if !number.is_f64() => Ok(number.to_string()),
+        _ => Err(de::Error::custom("`id` is neither text nor a whole number")),
+    }
+}
+
+/// They also write `null` for an empty cell.
+fn dir<'de, D: Deserializer<'de>>(input: D) -> Result<PathBuf, D::Error> {
+    Option::deserialize(input).map(Option::unwrap_or_default)
 }
 
 impl Task {
@@ -48,8 +63,9 @@ impl Task {
     }
 
     /// Changes with what the line means, not with its spacing or its place.
-    pub(crate) fn fingerprint(&self) -> String {
-        digest(json!([self.words, self.dir.to_string_lossy(), self.check]).to_string().as_bytes())
+    pub(crate) fn fingerprint(&self, standard: &Value) -> String {
+        let meaning = json!([self.words, self.dir.to_string_lossy(), self.check, standard]);
+        digest(meaning.to_string().as_bytes())
     }
 }
 

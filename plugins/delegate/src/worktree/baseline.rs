@@ -81,17 +81,25 @@ impl Baseline<'_> {
         self.update_index("--force-remove", added.into_iter())
     }
 
-    pub(super) fn edits(&self) -> io::Result<Vec<Edit>> {
+    /// Git's raw list. It fails on a nested repository, of which git would tell only the commit.
+    pub(super) fn changes(&self) -> io::Result<Vec<u8>> {
         let raw = run(self.git()?.args(COMPARE), &["-z", "--relative", "--raw", START])?;
+        for [entry, name] in fields(&raw).collect::<Vec<_>>().as_chunks().0 {
+            if entry.split(|byte| *byte == b' ').nth(1) == Some(b"160000") {
+                let name = as_path(name);
+                return Err(io::Error::other(format!("{} is a git repository", name.display())));
+            }
+        }
+        Ok(raw)
+    }
+
+    pub(super) fn edits(&self) -> io::Result<Vec<Edit>> {
+        let raw = self.changes()?;
         let mut sides = Vec::new();
         for [entry, name] in fields(&raw).collect::<Vec<_>>().as_chunks().0 {
             let entry = str::from_utf8(entry).map_err(io::Error::other)?;
             let words: Vec<_> = entry.trim_start_matches(':').split(' ').collect();
             let [old_mode, new_mode, old, new, _] = words[..] else { return Err(garbled()) };
-            if new_mode == "160000" {
-                let name = as_path(name);
-                return Err(io::Error::other(format!("{} is a git repository", name.display())));
-            }
             let side = |mode, id| (mode != "000000").then_some((mode, id));
             sides.push((as_path(name), [side(old_mode, old), side(new_mode, new)]));
         }

@@ -17,6 +17,7 @@ use super::baseline::Baseline;
 use super::git::{as_path, run};
 
 const RECORD: &str = "record.json";
+const UNFINISHED: &str = "unfinished";
 const KEPT_FOR: Duration = Duration::from_hours(14 * 24);
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -30,7 +31,36 @@ pub(super) struct Checkout {
     pub(super) registration: Option<PathBuf>,
 }
 
+/// Marks a worktree that is being made. If its maker dies, the next sweep removes it.
+pub(super) struct Scaffold {
+    mark: PathBuf,
+    _lock: File,
+}
+
+impl Scaffold {
+    fn put_up(place: &Path) -> io::Result<Self> {
+        let (lock, mark) = (File::open(place)?, place.join(UNFINISHED));
+        // Where folders cannot be locked, none is found deserted either.
+        let _ = lock.lock();
+        fs::write(&mark, "").map(|()| Self { mark, _lock: lock })
+    }
+
+    pub(super) fn take_down(self) -> io::Result<()> {
+        fs::remove_file(&self.mark)
+    }
+
+    fn is_deserted(place: &Path) -> bool {
+        let mark = place.join(UNFINISHED);
+        // Its maker may finish between the first look and the lock.
+        mark.exists() && File::open(place).is_ok_and(|it| it.try_lock().is_ok() && mark.exists())
+    }
+}
+
 impl Checkout {
+    pub(super) fn is_ignored(workspace: &Path) -> bool {
+        command(workspace).and_then(|mut git| run(&mut git, &["check-ignore", "-q", "."])).is_ok()
+    }
+
     /// Fails unless it has a commit.
     pub(super) fn repository_of(workspace: &Path) -> io::Result<PathBuf> {
         run(&mut command(workspace)?, &["rev-parse", "--verify", "HEAD^{commit}"])?;
@@ -43,7 +73,7 @@ impl Checkout {
         shelf: &Path,
         workspace: &Path,
         repository: Option<PathBuf>,
-    ) -> io::Result<Self> {
+    ) -> io::Result<(Self, Scaffold)> {
         DirBuilder::new().recursive(true).mode(0o700).create(shelf)?;
         let name = format!("{WORKTREE_PREFIX}{:012x}", fastrand::u64(..1 << 48));
         let (place, project) = (shelf.canonicalize()?.join(&name), project_root(workspace));
@@ -55,7 +85,8 @@ impl Checkout {
         let this = Self { place, top, folder, registration };
         let record = serde_json::to_vec(&this)?;
         fs::create_dir_all(this.place.join("files"))?;
-        fs::write(this.place.join(RECORD), record).map(|()| this)
+        let scaffold = Scaffold::put_up(&this.place)?;
+        fs::write(this.place.join(RECORD), record).map(|()| (this, scaffold))
     }
 
     /// Adds it to the repository, with nothing in `folder` yet.
@@ -129,13 +160,14 @@ impl Checkout {
         remove_all(&self.place)
     }
 
-    /// Removes those that nobody has come back to.
+    /// Removes those that nobody has come back to, and those that were never finished.
     pub(super) fn sweep(shelf: &Path) {
         let is_old = |entry: &fs::DirEntry| {
             let touched = entry.metadata().and_then(|metadata| metadata.modified());
             touched.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > KEPT_FOR))
         };
-        for entry in fs::read_dir(shelf).into_iter().flatten().flatten().filter(is_old) {
+        let entries = fs::read_dir(shelf).into_iter().flatten().flatten();
+        for entry in entries.filter(|it| is_old(it) || Scaffold::is_deserted(&it.path())) {
             let place = entry.path();
             let _ = Self::read(&place).map_or_else(|_| remove_all(&place), |old| old.remove());
         }

@@ -75,7 +75,9 @@ impl Worktrees for Shelf {
     }
 
     async fn patch(&self, owner: &Agent, folder: &Path) -> Result<PathBuf> {
-        save_patch(self.examine(owner, folder).await?).await
+        let checkout = self.examine(owner, folder).await?;
+        compare(checkout.clone(), |it| it.baseline().changes()).await?;
+        save_patch(checkout).await
     }
 
     async fn remove(&self, owner: &Agent, folder: &Path) -> Result<()> {
@@ -92,18 +94,23 @@ impl Worktrees for Shelf {
 impl Shelf {
     async fn make(&self, owner: &Agent, needs_commit: bool) -> Result<PathBuf> {
         let (shelf, workspace) = (self.launch.worktrees(), owner.cwd().to_owned());
+        let (turn, swept) = (self.turnstile.lock().await, shelf.clone());
+        let _ = tokio::task::spawn_blocking(move || Checkout::sweep(&swept)).await;
+        drop(turn);
         let reserved = blocking("cannot make a worktree", move || {
-            Checkout::sweep(&shelf);
+            let is_below_top = services::project_root(&workspace) != workspace;
             let repository = match Checkout::repository_of(&workspace) {
                 Err(_) if !needs_commit => None,
+                Ok(_) if !needs_commit && is_below_top && Checkout::is_ignored(&workspace) => None,
                 found => Some(found?),
             };
             Checkout::reserve(&shelf, &workspace, repository)
         });
-        let checkout = reserved.await.map_err(|fault| {
+        let (checkout, scaffold) = reserved.await.map_err(|fault| {
             fault.hint("It takes a git repository with a commit. Go on without isolation.")
         })?;
-        let filled = self.fill(owner, &checkout).await;
+        let filled = (self.fill(owner, &checkout).await)
+            .and_then(|()| scaffold.take_down().or_fault(CODE, || "cannot make a worktree".into()));
         if filled.is_err() {
             let _ = discard(checkout.clone()).await;
         }
