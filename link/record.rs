@@ -14,8 +14,9 @@
 use std::collections::{BTreeMap, HashSet};
 use std::fs;
 use std::path::Path;
-use std::process::Command;
+use std::process::{Command, Stdio};
 
+use serde_json::json;
 use testkit::{FakeModel, Project, Reply, Run};
 
 /// One pattern less is worth this much cold code among the hot. Wide patterns also age well.
@@ -51,14 +52,24 @@ fn main() {
     fs::write(concat!(env!("CARGO_MANIFEST_DIR"), "/link/startup.ld"), script).unwrap();
 }
 
-/// The functions that a run of one step enters.
+/// The functions that a run of one step enters, and the process that takes a hook event.
 fn entered_by(program: &Path) -> HashSet<String> {
     let project = Project::new("valgrind", program.parent().unwrap());
     let project = project.with_files([("AGENTS.md", "Be brief.\n")]).committed();
-    let flags = ["--tool=callgrind", "--demangle=no", "--callgrind-out-file=../tmp/profile"];
+    let event = json!({
+        "session_id": "one", "cwd": project.workspace(), "hook_event_name": "PreToolUse",
+        "tool_name": "Bash", "tool_input": {"command": "ls"},
+    });
+    project.write("../tmp/event", event.to_string());
     let model = FakeModel::serve([Reply::text("Hello.")]);
-    Run::of(project.command(&model).args(flags).arg(program).arg("say hello")).assert_exit(0);
-    let profile = project.read("../tmp/profile");
+    let profile_of = |argument: &str, stdin: Stdio| {
+        let flags = ["--tool=callgrind", "--demangle=no", "--callgrind-out-file=../tmp/profile"];
+        Run::of(project.command(&model).args(flags).arg(program).arg(argument).stdin(stdin))
+            .assert_exit(0);
+        project.read("../tmp/profile")
+    };
+    let event = fs::File::open(project.path("../tmp/event")).unwrap();
+    let profile = profile_of("say hello", Stdio::null()) + &profile_of("hook", event.into());
     let calls = profile.lines().filter(|line| line.starts_with("fn=") || line.starts_with("cfn="));
     calls.filter_map(|line| line.split([' ', '\'']).nth(1)).map(|name| stem(name).into()).collect()
 }

@@ -12,6 +12,8 @@ SECTIONS { .text.startup : { *(
 .text.*_RNvMNtCs*
 .text.*_RNvMNtNtCsgEmfK2I1SDS_4core3net6parserNtB2_6Parser14read_ipv4_addr*
 .text.*_RNvMNtNtNtNtCsjrHSEGnQ3l9_3std3sys3pal4unix4timeNtB2_8Timespec*
+.text.*_RNvMNtNtNtNtCsjrHSEGnQ3l9_3std3sys7process4unix4unixNtNtB4_6common7Command5spawn*
+.text.*_RNvMNtNtNtNtNtCsjrHSEGnQ3l9_3std3sys3net10connection6socket4unixNtB2_6Socket3new*
 .text.*_RNvMs0_NtNtNtNtCsjrHSEGnQ3l9_3std*
 .text.*_RNvMs16_NtCsjrHSEGnQ3l9_3std4pathNtB6_4Path*
 .text.*_RNvMs2_Nt*
@@ -22,10 +24,12 @@ SECTIONS { .text.startup : { *(
 .text.*_RNvMsC_NtCsjrHSEGnQ3l9_3std2fsNtB5_8DirEntry9file_name*
 .text.*_RNvMsF_NtCsjrHSEGnQ3l9_3std2fsNtB5_10DirBuilder7__create*
 .text.*_RNvMs_NtNtCsjrHSEGnQ3l9_3std6thread6threadNtB4_6Thread3new*
+.text.*_RNvMs_NtNtCslNYArtu3iFV_5alloc3ffi5c_strNtB4_7CString19__from_vec_unchecked*
 .text.*_RNvMs_NtNtNtCsjrHSEGnQ3l9_3std2*
+.text.*_RNvMs_NtNtNtNtCsjrHSEGnQ3l9_3std3sys7process4unix6commonNtB4_7Command3*
 .text.*_RNvMsa_Nt*
 .text.*_RNvMsi_NtNtNtCsjrHSEGnQ3l9_3std3sys2fs4unixNtB5_4File6open_c*
-.text.*_RNvMsk_NtNtNtCsgEmfK2I1SDS_4core3fmt3num3impj4__fmt*
+.text.*_RNvMsk_Nt*
 .text.*_RNvMsl_NtCsjrHSEGnQ3l9_3std2fsNtB5_11OpenOptions5__open*
 .text.*_RNvMsn_NtCslNYArtu3iFV_5alloc4syncINtB5_3ArcNtNtNtNtCsjrHSEGnQ3l9_3std3sys2fs4unix12InnerReadDirE9drop_slowBO_*
 .text.*_RNvMsr_NtCsjrHSEGnQ3l9_3std4pathNtB5_7PathBuf5__push*
@@ -41,8 +45,10 @@ SECTIONS { .text.startup : { *(
 .text.*_RNvNtNtNtCsgEmfK2I1SDS_4core9core_arch3x865xsave7__xgetbv*
 .text.*_RNvNtNtNtCsjrHSEGnQ3l9_3std3sys*
 .text.*_RNvNtNtNtNtCsgEmfK2I1SDS_4core3num7flt2dec8strategy5grisu16format_exact_opt*
+.text.*_RNvNtNtNtNtCsjrHSEGnQ3l9_3std2os4unix3net4addr11sockaddr_un*
 .text.*_RNvNtNtNtNtCsjrHSEGnQ3l9_3std3sys12thread_local*
 .text.*_RNvNtNtNtNtCsjrHSEGnQ3l9_3std3sys2io5error4unix17decode_error_kind*
+.text.*_RNvNtNtNtNtCsjrHSEGnQ3l9_3std3sys3pal4unix2os*
 .text.*_RNvNtNtNtNtNtCsjrHSEGnQ3l9_3std3sys3pal4unix14stack_overflow*
 .text.*_RNvNvMsa_NtCsgEmfK2I1SDS_4core3fmtNtB7_9Formatter12pad_integral12write_prefix*
 .text.*_RNvNvNt*
@@ -55,6 +61,7 @@ SECTIONS { .text.startup : { *(
 .text.*_ZN101_$LT$jackline_tools..shell..unfinished..Reminder$u20$as$u20$jackline_kernel..points..TurnStopping$GT$6decide*
 .text.*_ZN102_$LT$core..iter..adapters..map..Map$LT$I$C$F$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next*
 .text.*_ZN102_$LT$core..iter..adapters..map..Map$LT$I$C$F$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$8try_fold*
+.text.*_ZN102_$LT$core..iter..adapters..map..Map$LT$I$C$F$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$9size_hint*
 .text.*_ZN102_$LT$jackline_context..skills..filesystem..Roots$u20$as$u20$jackline_services..skills..SkillSource$GT$6skills*
 .text.*_ZN102_$LT$jackline_guards..faults..answer..AnswerCheck$u20$as$u20$jackline_kernel..points..*
 .text.*_ZN102_$LT$jackline_judge..supervision..reminders..Reminders$u20$as$u20$jackline_kernel..points..PreStep$GT$6decide*
@@ -119,6 +126,7 @@ SECTIONS { .text.startup : { *(
 .text.*_ZN118_$LT$clap_builder..parser..matches..arg_matches..Values$LT$T$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next*
 .text.*_ZN118_$LT$hyper_util..client..legacy..client..PoolClient$LT$B$GT$$u20$as$u20$hyper_util..client..legacy..pool..Poolable$GT$7reserve*
 .text.*_ZN119_$LT$tokio_util..sync..cancellation_token..RunUntilCancelledFuture$LT$F$GT$$u20$as$u20$core..future..future..Future$GT$4poll*
+.text.*_ZN11core_detect5cache21detect_and_initialize*
 .text.*_ZN11encoding_rs5utf_816utf8_valid_up_to*
 .text.*_ZN11encoding_rs8Encoding27decode_without_bom_handling*
 .text.*_ZN123_$LT$url..host..HostInternal$u20$as$u20$core..convert..From$LT$url..host..Host$LT$alloc..borrow..Cow$LT$str$GT$$GT$$GT$$GT$4from*
@@ -157,6 +165,7 @@ SECTIONS { .text.startup : { *(
 .text.*_ZN12serde_saphyr2de9key_nodes7KeyNode11fingerprint*
 .text.*_ZN130_$LT$clap_builder..builder..value_parser..OsStringValueParser$u20$as$u20$clap_builder..builder..value_parser..TypedValueParser$GT$9parse_ref*
 .text.*_ZN130_$LT$hyper_util..client..legacy..connect..http..HttpConnector$LT$R$GT$$u20$as$u20$tower_service..Service$LT$http..uri..Uri$GT$$GT$4call*
+.text.*_ZN131_$LT$clap_builder..builder..value_parser..PossibleValuesParser$u20$as$u20$clap_builder..builder..value_parser..TypedValueParser$GT$15possible_values*
 .text.*_ZN132_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$alloc..vec..spec_extend..SpecExtend$LT$$RF$T$C$core..slice..iter..Iter$LT$T$GT$$GT$$GT$11spec_extend*
 .text.*_ZN135_$LT$core..result..Result$LT$T$C$std..sync..poison..PoisonError$LT$T$GT$$GT$$u20$as$u20$hyper..common..lock..LockResultExt$LT$T$GT$$GT$17panic_if_poisoned*
 .text.*_ZN13granit_parser11char_traits18find_non_printable*
@@ -180,6 +189,7 @@ SECTIONS { .text.startup : { *(
 .text.*_ZN13granit_parser7scanner16Scanner$LT$T$GT$24unroll_non_block_indents*
 .text.*_ZN13granit_parser7scanner16Scanner$LT$T$GT$25fetch_flow_collection_end*
 .text.*_ZN13granit_parser7scanner16Scanner$LT$T$GT$27fetch_flow_collection_start*
+.text.*_ZN13jackline_hook5event9HookEvent5parse*
 .text.*_ZN13jackline_http*
 .text.*_ZN142_$LT$alloc..vec..Vec$LT$T$C$A1$GT$$u20$as$u20$alloc..vec..spec_extend..SpecExtend$LT$T$C$alloc..vec..into_iter..IntoIter$LT$T$C$A2$GT$$GT$$GT$11spec_extend*
 .text.*_ZN14http_body_util11combinators8box_body20BoxBody$LT$D$C$E$GT$3new*
@@ -340,6 +350,7 @@ SECTIONS { .text.startup : { *(
 .text.*_ZN209_$LT$$LT$$LT$serde_saphyr..span..Span$u20$as$u20$serde_core..de..Deserialize$GT$..deserialize..Field$u20$as$u20$serde_core..de..Deserialize$GT$..deserialize..FieldVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str*
 .text.*_ZN20signal_hook_registry*
 .text.*_ZN217_$LT$$LT$$LT$serde_saphyr..location..Location$u20$as$u20$serde_core..de..Deserialize$GT$..deserialize..Field$u20$as$u20$serde_core..de..Deserialize$GT$..deserialize..FieldVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str*
+.text.*_ZN251_$LT$$LT$serde_core..de..impls..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$core..result..Result$LT$T$C$E$GT$$GT$..deserialize..Field$u20$as$u20$serde_core..de..Deserialize$GT$..deserialize..FieldVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str*
 .text.*_ZN307_$LT$$LT$$LT$$LT$serde_saphyr..spanned..Spanned$LT$T$GT$$u20$as$u20$serde_core..de..Deserialize$GT$..deserialize..ReprOrPlainVisitor$LT$T$GT$$u20$as$u20$serde_core..de..Visitor$GT$..visit_map..Field$u20$as$u20$serde_core..de..Deserialize$GT$..deserialize..FieldVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str*
 .text.*_ZN36_$LT$T$u20$as$u20$core..any..Any$GT$7type_id*
 .text.*_ZN37_$LT$u8$u20$as$u20$itoa..Unsigned$GT$3fmt*
@@ -348,12 +359,14 @@ SECTIONS { .text.startup : { *(
 .text.*_ZN3std11collections4hash3*
 .text.*_ZN3std2io19default_read_to_end*
 .text.*_ZN3std2io5Write9write_all*
+.text.*_ZN3std2os4unix3net6stream10UnixStream7connect*
 .text.*_ZN3std3sys*
 .text.*_ZN3std4path4Path*
 .text.*_ZN3std4sync4once4Once*
 .text.*_ZN3std4sync6poison5mutex14Mutex$LT$T$GT$4lock*
 .text.*_ZN3std4sync9once_lock17OnceLock$LT$T$GT$10initialize*
 .text.*_ZN3std6thread5local17LocalKey$LT$T$GT$4with*
+.text.*_ZN3std7process7Command*
 .text.*_ZN3url*
 .text.*_ZN42_$LT$$RF$T$u20$as$u20$core..fmt..Debug$GT$3fmt*
 .text.*_ZN44_$LT$$RF$T$u20$as$u20$core..fmt..Display$GT$3fmt*
@@ -372,6 +385,7 @@ SECTIONS { .text.startup : { *(
 .text.*_ZN4core4iter8adapters11try_process*
 .text.*_ZN4core4iter8adapters7flatten17and_then_or_clear*
 .text.*_ZN4core5array75_$LT$impl$u20$core..default..Default$u20$for$u20$$u5b$T$u3b$$u20$8$u5d$$GT$7default*
+.text.*_ZN4core5error5Error5cause*
 .text.*_ZN4core5slice4sort6shared9smallsort11insert_tail*
 .text.*_ZN4core5slice4sort6shared9smallsort12sort4_stable*
 .text.*_ZN4core5slice4sort6stable*
@@ -460,7 +474,7 @@ SECTIONS { .text.startup : { *(
 .text.*_ZN69_$LT$smallvec..SmallVec$LT$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop*
 .text.*_ZN6blake31*
 .text.*_ZN6blake34Hash6to_hex*
-.text.*_ZN6blake36Output9root_hash*
+.text.*_ZN6blake36*
 .text.*_ZN6blake38platform1*
 .text.*_ZN6memchr4arch6x86_644avx2*
 .text.*_ZN6memchr4arch6x86_646memchr10memchr_raw*
@@ -486,7 +500,7 @@ SECTIONS { .text.startup : { *(
 .text.*_ZN72_$LT$jackline_services..launch..Origin$u20$as$u20$core..fmt..Display$GT$3fmt*
 .text.*_ZN72_$LT$sys_locale..unix..StdEnv$u20$as$u20$sys_locale..unix..EnvAccess$GT$3get*
 .text.*_ZN72_$LT$url..parser..SchemeType$u20$as$u20$core..convert..From$LT$T$GT$$GT$4from*
-.text.*_ZN73_$LT$P$u20$as$u20$clap_builder..builder..value_parser..AnyValueParser$GT$10parse_ref_*
+.text.*_ZN73_$LT$P$u20$as$u20$clap_builder..builder..value_parser..AnyValueParser$GT$1*
 .text.*_ZN73_$LT$P$u20$as$u20$clap_builder..builder..value_parser..AnyValueParser$GT$7type_id*
 .text.*_ZN73_$LT$indexmap..inner..Core$LT$K$C$V$GT$$u20$as$u20$core..clone..Clone$GT$5clone*
 .text.*_ZN73_$LT$jackline_kernel..event..TurnEnding$u20$as$u20$core..clone..Clone$GT$5clone*
@@ -530,6 +544,7 @@ SECTIONS { .text.startup : { *(
 .text.*_ZN82_$LT$jackline_tools..more..Config$u20$as$u20$jackline_kernel..points..Assemble$GT$8assemble*
 .text.*_ZN82_$LT$serde_json..value..ser..Serializer$u20$as$u20$serde_core..ser..Serializer$GT$13serialize_*
 .text.*_ZN82_$LT$tokio..sync..mpsc..chan..Rx$LT$T$C$S$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop28_$u7b$$u7b$closure$u7d$$u7d$18Guard$LT$T$C$S$GT$5drain*
+.text.*_ZN83_$LT$alloc..boxed..Box$LT$T$GT$$u20$as$u20$clap_builder..derive..FromArgMatches$GT$20from_arg_matches_mut*
 .text.*_ZN83_$LT$granit_parser..input..str..StrInput$u20$as$u20$granit_parser..input..Input$GT$21skip_w*
 .text.*_ZN83_$LT$indexmap..map..IndexMap$LT$K$C$V$C$S$GT$$u20$as$u20$core..default..Default$GT$7default*
 .text.*_ZN83_$LT$jackline_gates..freeze..Freeze$u20$as$u20$jackline_kernel..points..PreStep$GT$6decide*
@@ -578,12 +593,13 @@ SECTIONS { .text.startup : { *(
 .text.*_ZN8jackline3app5apply28_$u7b$$u7b$closure$u7d$$u7d$*
 .text.*_ZN8jackline3cli*
 .text.*_ZN8jackline3run28_$u7b$$u7b$closure$u7d$$u7d$*
-.text.*_ZN8jackline4hook4host*
+.text.*_ZN8jackline4hook*
 .text.*_ZN8jackline4main*
 .text.*_ZN8jackline4task5start28_$u7b$$u7b$closure$u7d$$u7d$*
 .text.*_ZN8jackline4task8messages*
 .text.*_ZN8jackline6reload5stamp*
 .text.*_ZN8schemars*
+.text.*_ZN8simdutf814implementation*
 .text.*_ZN8triomphe3arc12Arc$LT$T$GT$9drop_slow*
 .text.*_ZN90_$LT$core..str..iter..Split$LT$P$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next*
 .text.*_ZN90_$LT$jackline_delegate..worktree..Shelf$u20$as$u20$jackline_kernel..points..SessionEnd$GT$6ending*

@@ -39,7 +39,9 @@ const MODES: [&str; 3] = ["read-only", "workspace-write", "danger-full-access"];
     name = "jackline",
     version,
     args_conflicts_with_subcommands = true,
-    disable_help_subcommand = true
+    disable_help_subcommand = true,
+    // A subcommand that takes these has its own.
+    mut_args = |arg| arg.global(false)
 )]
 pub(crate) struct Cli {
     #[command(subcommand)]
@@ -48,7 +50,10 @@ pub(crate) struct Cli {
     pub(crate) task: TaskArgs,
 }
 
+// Only the flags of the one that is named are built. A doc comment on a struct of flags would then
+// replace its subcommand's help.
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub(crate) enum Command {
     /// Watch a replayed model fix a small project. Needs no key
     Demo,
@@ -124,7 +129,7 @@ pub(crate) struct TaskArgs {
     pub(crate) run: RunArgs,
 }
 
-/// Flags of any run that has a session.
+// Flags of any run that has a session.
 #[derive(Args, Default)]
 pub(crate) struct RunArgs {
     /// Print events as JSON lines instead of the answer
@@ -149,7 +154,7 @@ impl RunArgs {
     }
 }
 
-/// Flags that choose the config's files.
+// Flags that choose the config's files.
 #[derive(Args, Default)]
 #[command(next_help_heading = "Settings")]
 pub(crate) struct Layers {
@@ -169,7 +174,7 @@ impl Layers {
     }
 }
 
-/// Flags that shape the config. Beyond the layers, each is sugar for a patch row.
+// Flags that shape the config. Beyond the layers, each is sugar for a patch row.
 #[derive(Args, Default)]
 #[command(next_help_heading = "Settings")]
 pub(crate) struct Settings {
