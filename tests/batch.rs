@@ -1,5 +1,8 @@
 //! `jackline batch`: many tasks at once, each in a worktree of its own.
 
+mod limits;
+mod reruns;
+
 use std::collections::BTreeMap;
 use std::process::{Child, Command};
 use std::time::{Duration, Instant};
@@ -171,109 +174,6 @@ fn bad_lines_are_reported_by_number_before_anything_runs() {
 }
 
 #[test]
-fn a_rerun_prints_finished_tasks_again_and_runs_only_a_line_that_changed() {
-    let (project, model) = (repository(), FakeModel::respond(obey));
-    list(&project, [task("a", "touch a"), task("b", "touch b")]);
-    let first = by_id(batch(&project, &model, &[]).assert_exit(0));
-    let (a, b) = (task("a", "touch a"), task("b", "touch other"));
-    project.write(BATCH[1], format!("\u{FEFF}{b}\r\n\r\n  {a}\r\n"));
-
-    let run = batch(&project, &model, &[]);
-
-    let second = by_id(run.assert_exit(0).assert_stderr("finished earlier: 1"));
-    assert_eq!(second["a"], first["a"]);
-    assert_contains!(second["b"]["patch"].as_str().unwrap(), "b/other");
-    assert_eq!(model.request_count(), 6);
-}
-
-/// Runs three tasks in turn, until the second has run its command and waits for the model.
-fn stalled(project: &Project) -> (Child, FakeModel) {
-    list(project, numbered(3));
-    let model = FakeModel::respond(|request| {
-        let stalls = request.was_told("echo 1") && !request.tool_results().is_empty();
-        if stalls { Reply::silence() } else { obey(request) }
-    });
-    let child = command(project, &model, &["--jobs", "1"]).spawn().unwrap();
-    wait_until("the second task waits", || model.request_count() == 4);
-    (child, model)
-}
-
-fn assert_a_rerun_does_only_what_is_left(project: &Project, before: &Run) {
-    let model = FakeModel::respond(obey);
-    let lines = by_id(batch(project, &model, &[]).assert_exit(0));
-    assert_eq!(lines["t0"], by_id(before)["t0"]);
-    assert_eq!(["echo 0", "echo 1", "echo 2"].map(|it| model.requests_told(it).len()), [0, 1, 2]);
-    assert_eq!(lines["t1"]["verdict"], "unverified");
-    assert!(lines["t1"]["cost"].as_f64() > lines["t2"]["cost"].as_f64().map(|cost| cost * 0.9));
-    apply(project, ".", &lines["t1"]);
-    assert_eq!(project.read("1.txt"), "1\n");
-    assert_no_worktree_is_left(project);
-}
-
-#[test]
-fn after_kill_9_no_result_is_lost_and_a_cut_off_session_goes_on() {
-    let project = repository();
-    let (mut child, _model) = stalled(&project);
-
-    child.kill().unwrap();
-
-    assert_a_rerun_does_only_what_is_left(&project, &ended(child));
-}
-
-#[test]
-fn a_turn_that_ended_just_before_a_crash_is_not_paid_for_again() {
-    let project = repository();
-    let checked = json!({"id": "a", "task": "Run: touch ok", "check": "test -f ok"});
-    list(&project, [checked]);
-    // This git holds the run between the end of the turn and the saving of its result.
-    let (git, held) = (project.sh("command -v git"), project.path("../held"));
-    let script = format!(
-        "#!/bin/sh\ncase \"$*\" in *--binary*) touch {0}; while [ -e {0} ]; do sleep 0.05; done; exit 1;; esac\nexec {1} \"$@\"\n",
-        held.display(),
-        git.trim()
-    );
-    project.write("../bin/git", script);
-    let path = project.sh("chmod +x ../bin/git && echo $PWD/../bin:$PATH");
-    let model = FakeModel::respond(obey);
-    let mut child = command(&project, &model, &[]).env("PATH", path.trim()).spawn().unwrap();
-    wait_until("the patch is being made", || held.exists());
-    child.kill().unwrap();
-    ended(child);
-    std::fs::remove_file(held).unwrap();
-
-    let lines = by_id(batch(&project, &model, &[]).assert_exit(0));
-
-    assert_eq!((&lines["a"]["verdict"], model.request_count()), (&json!("verified"), 2));
-    assert_contains!(lines["a"]["patch"].as_str().unwrap(), "b/ok");
-}
-
-#[test]
-fn ctrl_c_accounts_for_every_task_and_a_rerun_goes_on() {
-    let project = repository();
-    let (child, _model) = stalled(&project);
-
-    project.sh(&format!("kill -INT {}", child.id()));
-
-    let run = ended(child);
-    let lines = by_id(run.assert_exit(130).assert_stderr("unfinished: 2"));
-    let verdicts: Vec<_> = lines.values().map(|line| &line["verdict"]).collect();
-    assert_eq!(verdicts, ["unverified", "interrupted", "interrupted"]);
-    assert_a_rerun_does_only_what_is_left(&project, &run);
-}
-
-#[test]
-fn two_runs_of_one_file_share_the_work_and_both_print_all_of_it() {
-    let (project, model) = (repository(), FakeModel::respond(obey));
-    list(&project, numbered(6));
-
-    let runs = [0, 1].map(|_| command(&project, &model, &["-j", "2"]).spawn().unwrap()).map(ended);
-
-    let [first, second] = runs.map(|run| by_id(run.assert_exit(0)));
-    assert_eq!((first.len(), model.request_count()), (6, 12));
-    assert_eq!(first, second);
-}
-
-#[test]
 fn attempts_start_afresh_and_end_with_the_first_that_is_verified() {
     let project = repository();
     list(&project, [json!({"id": "a", "task": "Make it.", "check": "test -f 2"})]);
@@ -313,87 +213,6 @@ fn shards_cover_each_task_once_whatever_the_order_of_lines() {
     assert!(!first.is_empty() && !second.is_empty());
     assert_eq!((first.len() + second.len(), model.request_count()), (6, 6));
     batch(&project, &model, &["--shard", "0/2"]).assert_exit(2);
-}
-
-/// Goes on for ever, and writes as much as each request allows, up to a point.
-fn spendthrift() -> FakeModel {
-    FakeModel::respond(|request| {
-        let tokens = request.body["max_tokens"].as_u64().unwrap().min(20_000);
-        bash(&format!("touch {}", request.tool_results().len())).usage(100, 0, tokens)
-    })
-}
-
-#[test]
-fn concurrent_tasks_never_pass_the_total_and_a_rerun_finishes_them() {
-    let project = repository();
-    list(&project, numbered(5));
-
-    let run = batch(&project, &spendthrift(), &["--jobs", "3", "--max-cost", "0.1"]);
-
-    let lines = by_id(run.assert_exit(5).assert_stderr("unfinished: 5"));
-    let total: f64 = lines.values().map(|line| line["cost"].as_f64().unwrap()).sum();
-    assert!((0.05..=0.1).contains(&total), "{total}");
-    assert_contains!(lines["t4"]["reason"].as_str().unwrap(), "--max-cost 0.1");
-    assert_eq!(lines["t4"]["attempts"], 0);
-    batch(&project, &FakeModel::respond(obey), &[]).assert_exit(0);
-}
-
-#[test]
-fn a_task_that_reaches_its_own_limit_is_finished_and_stops_no_other() {
-    let (project, model) = (repository(), spendthrift());
-    list(&project, numbered(2));
-
-    let lines =
-        by_id(batch(&project, &model, &["-j", "1", "--max-task-cost", "0.05"]).assert_exit(5));
-
-    for line in lines.values() {
-        assert!((0.02..=0.05).contains(&line["cost"].as_f64().unwrap()), "{line}");
-        assert_contains!(line["reason"].as_str().unwrap(), "--max-task-cost 0.05");
-    }
-    assert_eq!(by_id(&batch(&project, &FakeModel::serve([]), &[])), lines);
-}
-
-#[test]
-fn a_refused_key_ends_the_batch_and_finishes_no_task() {
-    let (project, model) = (repository(), FakeModel::respond(|_| Reply::error(401, "bad key")));
-    list(&project, numbered(3));
-
-    let lines = by_id(batch(&project, &model, &["--jobs", "1"]).assert_exit(1));
-
-    assert!(lines.values().all(|line| line["verdict"] == "error"));
-    assert_eq!((lines.len(), model.request_count()), (3, 1));
-    assert_no_worktree_is_left(&project);
-    batch(&project, &FakeModel::respond(obey), &[]).assert_exit(0);
-}
-
-#[test]
-fn a_wait_that_one_task_is_asked_for_holds_back_the_next() {
-    let project = repository();
-    project.configure("- { id: llm-retry, config: { patienceMs: 1 } }");
-    list(&project, numbered(2));
-    let (sender, arrivals) = std::sync::mpsc::channel();
-    let model = FakeModel::respond(move |request| {
-        sender.send(Instant::now()).unwrap();
-        let refusal = Reply::error(429, "slow down").header("retry-after", "2");
-        if request.was_told("echo 0") { refusal } else { done() }
-    });
-
-    batch(&project, &model, &["--jobs", "1"]).assert_exit(1);
-
-    // A lower bound, which a slow machine cannot break.
-    let arrivals: Vec<_> = arrivals.try_iter().collect();
-    assert!(arrivals[1] - arrivals[0] >= Duration::from_secs(2));
-}
-
-#[test]
-fn the_rate_is_shared_by_all_tasks() {
-    let (project, model) = (repository(), FakeModel::respond(|_| done()));
-    list(&project, numbered(3));
-
-    let run = batch(&project, &model, &["--rate", "1", "--max-time", "2"]);
-
-    let stopped = run.assert_exit(5).json().iter().filter(|it| it["verdict"] == "stopped").count();
-    assert!(stopped >= 2 && model.request_count() <= 1, "{}", run.stdout);
 }
 
 #[test]

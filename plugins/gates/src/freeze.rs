@@ -12,11 +12,9 @@ use kernel::{
     Agent, Context, Effect, Plugin, Result, Service, Storage, Store, ToolContext, async_trait, need,
 };
 use rust_i18n::t;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 use syntax::shell::is_among;
 
-use crate::gate::{Concern, Gate, Level};
+use crate::gate::{Blocking, Concern, Gate};
 use crate::phrase::phrase;
 use crate::sentinel::{Bounds, Fence, git, patrol};
 use crate::tasks::inform;
@@ -29,25 +27,12 @@ const HINT: &str =
 
 pub(crate) struct FreezePlugin;
 
-#[derive(Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
-pub(crate) struct Config {
-    #[schemars(extend("x-project" = "lower"))]
-    level: Level,
-}
-
-impl Default for Config {
-    fn default() -> Self {
-        Self { level: Level::Block }
-    }
-}
-
 impl Plugin for FreezePlugin {
     const NAME: &str = "freeze-guard";
     const NEEDS: &[&str] = &[need::<dyn Store>()];
-    type Config = Config;
+    type Config = Blocking;
 
-    async fn apply(&self, ctx: &Context, config: Config) -> Result<()> {
+    async fn apply(&self, ctx: &Context, config: Blocking) -> Result<()> {
         let Some(gate) = Gate::open(ctx, Self::NAME, config.level) else { return Ok(()) };
         let freeze = Arc::new(Freeze { gate, storage: ctx.storage()? });
         ctx.on::<dyn PreStep>(freeze.clone());

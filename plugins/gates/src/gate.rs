@@ -75,6 +75,26 @@ impl PluginEvent for GateFinding {
     const KIND: &str = "gate/finding";
 }
 
+/// The config of a gate whose only setting is its level, by that level's default.
+macro_rules! level_only {
+    ($($name:ident = $level:ident),*) => {$(
+        #[derive(Serialize, Deserialize, JsonSchema)]
+        #[serde(default)]
+        pub(crate) struct $name {
+            #[schemars(extend("x-project" = "lower"))]
+            pub(crate) level: Level,
+        }
+
+        impl Default for $name {
+            fn default() -> Self {
+                Self { level: Level::$level }
+            }
+        }
+    )*};
+}
+
+level_only!(Blocking = Block, Advising = Advise, OptIn = Off);
+
 /// An active gate. `kernel.all::<Gate>()` lists them.
 #[derive(Clone)]
 pub(crate) struct Gate {

@@ -21,11 +21,10 @@ use std::sync::Arc;
 
 use kernel::points::{PostExecute, Review};
 use kernel::{Catalog, Context, Output, Plugin, Result, Terms, ToolContext, async_trait};
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 
 pub(crate) use self::edit::{Edit, is_by_model};
 pub(crate) use self::nudge::runs_tests;
+pub(crate) use crate::gate::Advising;
 use crate::gate::{Concern, Gate, Level};
 
 pub(crate) fn install(catalog: &mut Catalog) {
@@ -37,20 +36,6 @@ pub(crate) fn install(catalog: &mut Catalog) {
         .add(Row::<parse::SyntaxCheck>(PhantomData))
         .add(Row::<workflow::WorkflowGuard>(PhantomData))
         .add(compile::AutoCompile);
-}
-
-/// The config of a gate that advises by default and has no other setting.
-#[derive(Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
-pub(crate) struct Advising {
-    #[schemars(extend("x-project" = "lower"))]
-    pub(crate) level: Level,
-}
-
-impl Default for Advising {
-    fn default() -> Self {
-        Self { level: Level::Advise }
-    }
 }
 
 #[async_trait]

@@ -11,36 +11,21 @@ use std::path::Path;
 use std::sync::Arc;
 
 use kernel::{Agent, Context, Effect, Plugin, Result};
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 
 pub(crate) use self::patrol::{Bounds, Fence, patrol};
 pub use self::quarantine::{Lot, Quarantine};
 pub(crate) use self::strays::Strays;
-use crate::gate::{Concern, Gate, Level};
+use crate::gate::{Concern, Gate, Level, OptIn};
 use crate::tasks::guard::out_of_scope;
 use crate::tasks::{Task, active};
 
 pub(crate) struct SentinelPlugin;
 
-#[derive(Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
-pub(crate) struct Config {
-    #[schemars(extend("x-project" = "lower"))]
-    level: Level,
-}
-
-impl Default for Config {
-    fn default() -> Self {
-        Self { level: Level::Off }
-    }
-}
-
 impl Plugin for SentinelPlugin {
     const NAME: &str = "file-sentinel";
-    type Config = Config;
+    type Config = OptIn;
 
-    async fn apply(&self, ctx: &Context, config: Config) -> Result<()> {
+    async fn apply(&self, ctx: &Context, config: OptIn) -> Result<()> {
         if let Some(gate) = Gate::open(ctx, Self::NAME, config.level) {
             patrol(ctx, Arc::new(Sentinel(gate)));
         }

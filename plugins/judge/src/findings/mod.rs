@@ -13,37 +13,22 @@ use kernel::message::{Source, UserMessage};
 use kernel::points::{StopDecision, Stopping, TurnStopping};
 use kernel::{Agent, CancellationToken, Context, Plugin, Result, async_trait};
 use parking_lot::Mutex;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 use services::{Handover, HandoverForm, HandoverWatch};
 
 use self::board::{Board, Pair};
 use self::statement::Statement;
-use crate::switch;
+use crate::switch::{self, Switch};
 
 /// How many pairs one handover puts to the judge.
 const MAX_PAIRS: usize = 12;
 
 pub(crate) struct SharedFindings;
 
-#[derive(Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
-pub(crate) struct Config {
-    /// Whether a judge compares findings that share words.
-    judged: bool,
-}
-
-impl Default for Config {
-    fn default() -> Self {
-        Self { judged: true }
-    }
-}
-
 impl Plugin for SharedFindings {
     const NAME: &str = "shared-findings";
-    type Config = Config;
+    type Config = Switch;
 
-    async fn apply(&self, ctx: &Context, config: Config) -> Result<()> {
+    async fn apply(&self, ctx: &Context, config: Switch) -> Result<()> {
         let keeper = Arc::new(config);
         ctx.register::<dyn HandoverWatch>(keeper.clone());
         ctx.on::<dyn TurnStopping>(keeper);
@@ -66,7 +51,7 @@ fn members(root: &Agent) -> Vec<Agent> {
     agents
 }
 
-impl HandoverWatch for Config {
+impl HandoverWatch for Switch {
     fn passed(&self, &Handover { from, to, form, text }: &Handover<'_>) {
         let (root, board) = (to.root(), board_of(to));
         if form == HandoverForm::Fork {
@@ -129,7 +114,7 @@ fn inform(agent: &Agent, lead: &str, pairs: &[Pair]) -> Result<()> {
 }
 
 #[async_trait]
-impl TurnStopping for Config {
+impl TurnStopping for Switch {
     async fn decide(&self, agent: &Agent, _: &Stopping) -> Result<StopDecision> {
         let awaited = std::mem::take(&mut *agent.local::<Awaited>().0.lock());
         for over in awaited {

@@ -9,13 +9,12 @@ use std::sync::Arc;
 
 use kernel::message::UserMessage;
 use kernel::{Agent, Context, Delivery, Plugin, Result};
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 use serde_json::json;
 use services::{Course, Inquiry, Interjection, Interjections, Judge, Question};
 
+use crate::evidence;
 use crate::ledger::{self, Fact};
-use crate::{evidence, switch};
+use crate::switch::{self, Switch};
 
 const MAX_MESSAGE_BYTES: usize = 8 * 1024;
 const THRESHOLD: f64 = 0.7;
@@ -28,29 +27,16 @@ const COURSES: [(Course, &str, &str); 3] = [
 
 pub(crate) struct InterjectionRouting;
 
-#[derive(Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
-pub(crate) struct Config {
-    /// Whether a judge is asked about a message that has no cue.
-    judged: bool,
-}
-
-impl Default for Config {
-    fn default() -> Self {
-        Self { judged: true }
-    }
-}
-
 impl Plugin for InterjectionRouting {
     const NAME: &str = "interjection-routing";
-    type Config = Config;
+    type Config = Switch;
 
-    async fn apply(&self, ctx: &Context, config: Config) -> Result<()> {
+    async fn apply(&self, ctx: &Context, config: Switch) -> Result<()> {
         ctx.provide::<dyn Interjections>(Arc::new(config))
     }
 }
 
-impl Interjections for Config {
+impl Interjections for Switch {
     fn submit(&self, agent: &Agent, message: UserMessage) -> Result<Interjection> {
         let text = message.text();
         let ruled = if agent.is_running() { cues::course_of(&text) } else { Some(Course::Queue) };
